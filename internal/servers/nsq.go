@@ -1,0 +1,101 @@
+package servers
+
+import (
+	"io"
+	"log"
+	"sync/atomic"
+	"time"
+
+	"github.com/nsqio/nsq/nsqd"
+	"github.com/nsqio/nsq/nsqlookupd"
+)
+
+// NSQD is an embedded nsqd. Its HTTP connections outlive Stop, so clients of HTTPAddr should not keep them alive.
+type NSQD struct {
+	*lifecycle
+	adjust  []func(*nsqd.Options)
+	current atomic.Pointer[nsqd.NSQD]
+}
+
+// StartNSQD starts an nsqd. Each adjust function edits fresh options before every start.
+func StartNSQD(adjust ...func(*nsqd.Options)) (*NSQD, error) {
+	n := &NSQD{adjust: adjust}
+	var err error
+	if n.lifecycle, err = newLifecycle("nsqd", 2, n.boot); err != nil {
+		return nil, err
+	}
+	return started(n)
+}
+
+// HTTPAddr is the host:port of the HTTP API.
+func (n *NSQD) HTTPAddr() string { return n.ports[1].Addr() }
+
+// Server is the instance that the latest start made.
+func (n *NSQD) Server() *nsqd.NSQD { return n.current.Load() }
+
+func (n *NSQD) boot() (func() error, error) {
+	opts := nsqd.NewOptions()
+	opts.ID = int64(n.ports[0].Number % 1024) // part of each message ID, so it should differ within a cluster
+	opts.TCPAddress, opts.HTTPAddress, opts.HTTPSAddress = n.Addr(), n.HTTPAddr(), ""
+	opts.BroadcastAddress = loopback
+	opts.DataPath = n.dir
+	opts.Logger = log.New(io.Discard, "", 0)
+	opts.QueueScanRefreshInterval = 100 * time.Millisecond // or delays on a new channel end up to 5 s late
+	for _, adjust := range n.adjust {
+		adjust(opts)
+	}
+	d, err := nsqd.New(opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.LoadMetadata(); err != nil {
+		d.Exit()
+		return nil, err
+	}
+	n.current.Store(d)
+	return serve(d.Main, d.Exit), nil
+}
+
+// NSQLookupd is an embedded nsqlookupd. Addr is where nsqds register; clients ask at HTTPAddr.
+type NSQLookupd struct {
+	*lifecycle
+	adjust []func(*nsqlookupd.Options)
+}
+
+// StartNSQLookupd starts an nsqlookupd. Each adjust function edits fresh options before every start.
+func StartNSQLookupd(adjust ...func(*nsqlookupd.Options)) (*NSQLookupd, error) {
+	n := &NSQLookupd{adjust: adjust}
+	var err error
+	if n.lifecycle, err = newLifecycle("nsqlookupd", 2, n.boot); err != nil {
+		return nil, err
+	}
+	return started(n)
+}
+
+// HTTPAddr is the host:port of the HTTP API.
+func (n *NSQLookupd) HTTPAddr() string { return n.ports[1].Addr() }
+
+func (n *NSQLookupd) boot() (func() error, error) {
+	opts := nsqlookupd.NewOptions()
+	opts.TCPAddress, opts.HTTPAddress = n.Addr(), n.HTTPAddr()
+	opts.BroadcastAddress = "" // given one, nsqd queries it over an HTTP connection that it never closes
+	opts.Logger = log.New(io.Discard, "", 0)
+	for _, adjust := range n.adjust {
+		adjust(opts)
+	}
+	d, err := nsqlookupd.New(opts)
+	if err != nil {
+		return nil, err
+	}
+	return serve(d.Main, d.Exit), nil
+}
+
+// serve runs a daemon that is listening already, and returns what stops it.
+func serve(main func() error, exit func()) (halt func() error) {
+	ended := make(chan error, 1)
+	go func() { ended <- main() }()
+	return func() error {
+		exit()
+		return <-ended
+	}
+}
