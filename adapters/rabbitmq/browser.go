@@ -1,0 +1,159 @@
+package rabbitmq
+
+import (
+	"context"
+	"io"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/adapters/rabbitmq/internal/wire"
+)
+
+// maxReturnWait bounds the wait for a walk's messages to show in their queue
+// again, which they never do if a consumer takes them first.
+const maxReturnWait = 2 * time.Second
+
+// A browser walks a queue by taking its messages without settling them. It keeps
+// only their tags, and hands them back on Close.
+type browser struct {
+	ch      *channel
+	queue   string
+	rescuer rescuer
+
+	answers chan *wire.Message // to each basic.get; nil if the queue is empty
+	asked   bool               // an answer is owed
+	left    int                // how many more to take
+	held    map[uint64]struct{}
+}
+
+func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser, error) {
+	if err := c.cfg.checkAddress(a); err != nil {
+		return nil, err
+	}
+	b := &browser{queue: a.Name, rescuer: rescuer{conn: c, queue: a.Name}, answers: make(chan *wire.Message, 1), held: map[uint64]struct{}{}}
+	handlers := wire.Handlers{Delivered: b.answered, Empty: func() { b.answered(nil) }}
+	ch, err := c.openChannel(ctx, handlers, func(ch *channel) (err error) {
+		b.left, err = ch.ready(b.queue)
+		if isMissing(err) {
+			return ch.tolerate(err, amqp.NotFound)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.ch = ch
+	return b, nil
+}
+
+func (b *browser) answered(d *wire.Message) {
+	select {
+	case b.answers <- d:
+	default: // nobody asked
+	}
+}
+
+func (b *browser) Next(ctx context.Context) (m adapters.Message, err error) {
+	for b.left > 0 {
+		d, err := b.get(ctx)
+		if err != nil {
+			return m, err
+		}
+		if d == nil {
+			break
+		}
+		if _, acks := b.rescuer.rescue(ctx, []*wire.Message{d}); len(acks) > 0 {
+			// The walk goes on until it meets the copy.
+			if err := b.ack(d.Tag); err != nil {
+				return m, err
+			}
+			continue
+		}
+		b.left--
+		b.held[d.Tag] = struct{}{}
+		translate(&m, d)
+		m.Name, m.Deliveries = b.queue, 0
+		d.Free()
+		return m, nil
+	}
+	b.left = 0
+	return m, io.EOF
+}
+
+func (b *browser) get(ctx context.Context) (*wire.Message, error) {
+	if !b.asked {
+		if err := b.ch.lane.Send(b.ch.lane.AppendGet(nil, b.queue)); err != nil {
+			return nil, classify(err)
+		}
+		b.asked = true
+	}
+	select {
+	case d := <-b.answers:
+		b.asked = false
+		return d, nil
+	case <-b.ch.lane.Done():
+		return nil, b.ch.err()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (b *browser) ack(tag uint64) error {
+	return classify(b.ch.lane.Send(b.ch.lane.AppendSettle(nil, tag, false, false)))
+}
+
+// Remove follows the ack with a question that the queue itself must answer.
+func (b *browser) Remove(ctx context.Context, t adapters.Token) error {
+	if _, ok := b.held[t.Seq]; !ok {
+		return adapters.ErrGone
+	}
+	if err := b.ack(t.Seq); err != nil {
+		return err
+	}
+	delete(b.held, t.Seq)
+	_, err := b.ready(ctx)
+	if isMissing(err) {
+		return adapters.ErrGone
+	}
+	return err
+}
+
+func (b *browser) ready(ctx context.Context) (int, error) {
+	var n int
+	err := b.ch.call(ctx, func() (err error) {
+		n, err = b.ch.ready(b.queue)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return n, nil
+}
+
+func (b *browser) Close(ctx context.Context) error {
+	if len(b.held) > 0 {
+		b.handBack(ctx)
+	}
+	if err := b.ch.close(ctx); !isMissing(err) {
+		return err
+	}
+	return nil
+}
+
+// handBack requeues what is held, and waits for that because a quorum queue does
+// it in the background. If it fails, closing the channel requeues them.
+func (b *browser) handBack(ctx context.Context) {
+	const all = 0 // as a tag
+	before, err := b.ready(ctx)
+	if err == nil {
+		err = b.ch.lane.Send(b.ch.lane.AppendSettle(nil, all, true, true))
+	}
+	for start := time.Now(); err == nil && time.Since(start) < maxReturnWait; time.Sleep(time.Millisecond) {
+		var now int
+		if now, err = b.ready(ctx); now >= before+len(b.held) {
+			return
+		}
+	}
+}

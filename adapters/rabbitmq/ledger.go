@@ -1,0 +1,83 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/chanmq/chanmq/adapters"
+)
+
+// A consumer is one basic.consume.
+type consumer struct {
+	tag       string
+	prefetch  int
+	unsettled int
+}
+
+// A ledger lists a channel's unsettled deliveries, in the order of their tags.
+type ledger struct {
+	entries []entry
+	marked  int // entries that have an outcome to write
+}
+
+type entry struct {
+	tag   uint64
+	owner *consumer
+	op    adapters.Op
+}
+
+func (l *ledger) add(tag uint64, owner *consumer) {
+	l.entries = append(l.entries, entry{tag: tag, owner: owner})
+	owner.unsettled++
+}
+
+// mark records a final outcome, and reports whether the delivery was open. The
+// broker would close the channel over one that was not.
+func (l *ledger) mark(tag uint64, op adapters.Op) bool {
+	i := l.marked // where it is if outcomes come in order
+	if i >= len(l.entries) || l.entries[i].tag != tag {
+		i, _ = slices.BinarySearchFunc(l.entries, tag, func(e entry, tag uint64) int { return cmp.Compare(e.tag, tag) })
+	}
+	if i == len(l.entries) || l.entries[i].tag != tag || l.entries[i].op != 0 {
+		return false
+	}
+	l.entries[i].op = op
+	l.entries[i].owner.unsettled--
+	l.marked++
+	return true
+}
+
+// flush removes the marked entries, and calls write for each frame that settles
+// them. A run at the front needs just one. Releases are merged only within a
+// consumer, since a quorum queue would put them back consumer by consumer.
+func (l *ledger) flush(write func(tag uint64, multiple bool, op adapters.Op)) {
+	for len(l.entries) > 0 && l.entries[0].op != 0 {
+		first, n := l.entries[0], 1
+		for n < len(l.entries) && l.entries[n].op == first.op && (first.op == adapters.Ack || l.entries[n].owner == first.owner) {
+			n++
+		}
+		write(l.entries[n-1].tag, n > 1, first.op)
+		l.entries, l.marked = shift(l.entries, n), l.marked-n
+	}
+	if l.marked > 0 {
+		for _, e := range l.entries {
+			if e.op != 0 {
+				write(e.tag, false, e.op)
+			}
+		}
+		l.entries, l.marked = slices.DeleteFunc(l.entries, func(e entry) bool { return e.op != 0 }), 0
+	}
+}
+
+// shift removes the first n elements of a queue. When none is left it keeps a
+// small array for reuse, and lets a large one go.
+func shift[T any](queue []T, n int) []T {
+	clear(queue[:n])
+	switch {
+	case n < len(queue):
+		return queue[n:]
+	case cap(queue) > 1024:
+		return nil
+	}
+	return queue[:0]
+}

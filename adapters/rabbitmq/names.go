@@ -1,0 +1,155 @@
+package rabbitmq
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/adapters/rabbitmq/internal/wire"
+	"github.com/chanmq/chanmq/internal/subject"
+)
+
+const (
+	defaultExchange = "amq.topic"
+	surveyExchange  = "chanmq.survey"
+	inboxPrefix     = "chanmq.inbox."
+
+	// literalHash stands for the token #, which AMQP takes as a wildcard. No
+	// topic has such a token of its own, since > must stand alone.
+	literalHash = "<#>"
+)
+
+// Check implements adapters.Connector.
+func (c *connector) Check(a adapters.Address) (adapters.Traits, error) {
+	if err := c.cfg.checkAddress(a); err != nil {
+		return adapters.Traits{}, err
+	}
+	if a.Kind == adapters.Inbox {
+		return adapters.Traits{}, nil
+	}
+	values := a.Kind == adapters.Queue || a.Kind == adapters.Topic
+	traits := adapters.Traits{
+		Acks:      true,
+		Stored:    c.cfg.lastingQueue(a) != "",
+		Delays:    values,
+		IDs:       values,
+		MaxWindow: maxPrefetch,
+		MaxHold:   c.cfg.ConsumerTimeout,
+	}
+	if c.cfg.Prefetch > 0 {
+		traits.MaxWindow = c.cfg.Prefetch
+	}
+	return traits, nil
+}
+
+func (c *Config) checkAddress(a adapters.Address) error {
+	var err error
+	switch a.Kind {
+	case adapters.Service:
+		if subject.Wild(a.Name) {
+			return fmt.Errorf("%w: on RabbitMQ a service is a queue, which has no wildcards; use a concrete name", errors.ErrUnsupported)
+		}
+		fallthrough
+	case adapters.Queue:
+		if err = checkText(a.Name); err == nil && strings.HasPrefix(a.Name, "amq.") {
+			err = errors.New("RabbitMQ reserves names that begin with amq.; choose another")
+		}
+	case adapters.Topic, adapters.Survey:
+		if err = subject.Check(a.Name); err == nil {
+			err = checkText(c.exchange(a).bindingKey(a.Name))
+		}
+		if queue := c.lastingQueue(a); err == nil && queue != "" {
+			if err = checkText(queue); err != nil {
+				err = fmt.Errorf("the group's queue %.300q: %w", queue, err)
+			}
+		}
+	case adapters.Inbox:
+	default:
+		return fmt.Errorf("%w: unknown kind of address", errors.ErrUnsupported)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", adapters.ErrInvalidName, err)
+	}
+	return nil
+}
+
+// checkText refuses a name that RabbitMQ would reject or change.
+func checkText(name string) error {
+	switch {
+	case name == "":
+		return errors.New("it is empty")
+	case len(name) > wire.MaxShort:
+		return fmt.Errorf("it takes %d bytes and RabbitMQ allows %d; shorten it", len(name), wire.MaxShort)
+	case !utf8.ValidString(name):
+		return errors.New("it is not UTF-8")
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return errors.New("it has a control character")
+	}
+	return nil
+}
+
+var groupEscaper = strings.NewReplacer("%", "%25", ".", "%2E", "@", "%40")
+
+// lastingQueue names the queue that stores an address's messages, if any does.
+func (c *Config) lastingQueue(a adapters.Address) string {
+	switch {
+	case a.Kind == adapters.Queue || a.Kind == adapters.Service:
+		return a.Name
+	case a.Kind != adapters.Topic || a.Group == "":
+		return ""
+	}
+	owner := groupEscaper.Replace(a.Group)
+	if c.Exchange.Name != defaultExchange {
+		owner += "@" + groupEscaper.Replace(c.Exchange.Name)
+	}
+	return "chanmq.group." + owner + "." + a.Name
+}
+
+// exchange returns what a topic or a survey goes through, or else nil.
+func (c *Config) exchange(a adapters.Address) *Exchange {
+	switch a.Kind {
+	case adapters.Topic:
+		return &c.Exchange
+	case adapters.Survey:
+		return &Exchange{Name: surveyExchange, Kind: amqp.ExchangeTopic}
+	default:
+		return nil
+	}
+}
+
+// bindingKey translates a pattern. The # of AMQP also matches no token at all,
+// so > needs a * before it.
+func (e *Exchange) bindingKey(pattern string) string {
+	return e.replaceToken(e.routingKey(pattern), ">", "*.#")
+}
+
+func (e *Exchange) routingKey(name string) string { return e.replaceToken(name, "#", literalHash) }
+func (e *Exchange) topicName(key string) string   { return e.replaceToken(key, literalHash, "#") }
+
+func (e *Exchange) replaceToken(name, from, to string) string {
+	if !strings.Contains(name, from) || e.Kind != amqp.ExchangeTopic {
+		return name
+	}
+	tokens := strings.Split(name, ".")
+	for i, token := range tokens {
+		if token == from {
+			tokens[i] = to
+		}
+	}
+	return strings.Join(tokens, ".")
+}
+
+// fit shortens a derived name that is too long, and keeps it distinct.
+func fit(name string) string {
+	if len(name) <= wire.MaxShort {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s~%x", strings.ToValidUTF8(name[:wire.MaxShort-33], ""), sum[:16])
+}

@@ -1,0 +1,196 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// A consumer's prefetch is fixed when it starts, and cancelling one in full flow
+// makes a quorum queue redeliver out of order. So the window grows by adding a
+// consumer for the difference; a queue feeds the consumers of one channel in
+// order. It shrinks by cancelling the newest, once they are at rest, and what
+// those leave unsettled counts against it until it is settled.
+//
+// The first consumer stays until Stop, or an auto-delete queue would go. Its one
+// message can exceed the window, and then Receive holds that back.
+
+const (
+	maxPrefetch  = math.MaxUint16
+	maxConsumers = 24
+
+	// topUpDelay gathers the room that settled deliveries of cancelled consumers
+	// free, so that each does not cost a consumer.
+	topUpDelay = 50 * time.Millisecond
+
+	// Consumers are at rest when they are full, or nothing has come for restTime.
+	// They are cancelled regardless after maxRestWait, or maxRestBytes of arrivals.
+	restTime     = 25 * time.Millisecond
+	maxRestWait  = time.Second
+	maxRestBytes = 16 << 20
+)
+
+func (s *subscription) SetWindow(ctx context.Context, n int) error {
+	s.mu.Lock()
+	shrink := n < s.window
+	s.window = min(n, maxPrefetch)
+	s.mu.Unlock()
+	s.changed.Raise()
+	return s.ch.call(ctx, func() error {
+		if shrink {
+			if err := s.narrow(); err != nil {
+				return err
+			}
+		}
+		return s.widen()
+	})
+}
+
+func (s *subscription) Stop(ctx context.Context) error {
+	return s.ch.call(ctx, func() error {
+		s.mu.Lock()
+		s.stopping = true
+		all := slices.Clone(s.consumers)
+		s.mu.Unlock()
+		s.rest(all)
+		for _, c := range slices.Backward(all) {
+			if err := s.cancel(c); err != nil {
+				return err
+			}
+		}
+		s.mu.Lock()
+		s.stopped = true
+		s.mu.Unlock()
+		s.changed.Raise()
+		return nil
+	})
+}
+
+// spare is the window less all that is unsettled or that the broker may still
+// send. It needs s.mu.
+func (s *subscription) spare() int {
+	spare := s.window - len(s.ledger.entries)
+	for _, c := range s.consumers {
+		spare -= c.prefetch - c.unsettled
+	}
+	return spare
+}
+
+// planTopUp reports whether the spare room is worth a consumer now, and if not
+// makes sure that it gets one soon. It needs s.mu.
+func (s *subscription) planTopUp() bool {
+	spare := s.spare()
+	if spare <= 0 || s.stopping {
+		return false
+	}
+	covered := 0
+	for _, c := range s.consumers {
+		covered += c.prefetch
+	}
+	if spare >= covered || covered+spare == s.window {
+		return true
+	}
+	if !s.toppingUp {
+		s.toppingUp = true
+		s.topUp.Reset(topUpDelay)
+	}
+	return false
+}
+
+// The methods below run in the channel's turn.
+
+// widen adds a consumer for the spare room, if there is any.
+func (s *subscription) widen() error {
+	s.mu.Lock()
+	s.toppingUp = false
+	wanted := s.spare() > 0 && !s.stopping
+	var smallest []*consumer
+	if wanted && len(s.consumers) >= maxConsumers {
+		smallest = slices.SortedFunc(slices.Values(s.consumers[1:]), func(a, b *consumer) int {
+			return cmp.Compare(a.prefetch, b.prefetch)
+		})[:maxConsumers/2]
+	}
+	s.mu.Unlock()
+	if !wanted {
+		return nil
+	}
+	s.rest(smallest)
+	for _, c := range smallest {
+		if err := s.cancel(c); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	spare := s.spare()
+	s.mu.Unlock()
+	return s.consume(spare)
+}
+
+// narrow cancels consumers until the rest cannot overfill the window.
+func (s *subscription) narrow() error {
+	for s.ch.conn.cfg.Prefetch == 0 {
+		s.mu.Lock()
+		fits, extra := s.spare() >= 0, slices.Clone(s.consumers[min(1, len(s.consumers)):])
+		s.mu.Unlock()
+		if fits || len(extra) == 0 {
+			break
+		}
+		s.rest(extra)
+		for _, c := range slices.Backward(extra) {
+			if err := s.cancel(c); err != nil {
+				return err
+			}
+			s.mu.Lock()
+			fits = s.spare() >= 0
+			s.mu.Unlock()
+			if fits {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// rest waits until no delivery is on its way to the consumers. Its caller is the
+// one who settles, so they get no new credit meanwhile.
+func (s *subscription) rest(consumers []*consumer) {
+	look := func() (full bool, received int) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return !slices.ContainsFunc(consumers, func(c *consumer) bool { return c.unsettled < c.prefetch }), s.received
+	}
+	full, atStart := look()
+	start := time.Now()
+	last, lastAt := atStart, start
+	for !full && time.Since(lastAt) < restTime && time.Since(start) < maxRestWait && last-atStart < maxRestBytes {
+		time.Sleep(time.Millisecond)
+		var received int
+		if full, received = look(); received != last {
+			last, lastAt = received, time.Now()
+		}
+	}
+}
+
+func (s *subscription) consume(prefetch int) error {
+	if err := s.ch.control.Qos(prefetch, 0, false); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.started++
+	c := &consumer{tag: "chanmq-" + strconv.Itoa(s.started), prefetch: prefetch}
+	s.consumers = append(s.consumers, c)
+	s.mu.Unlock()
+	_, err := s.ch.control.Consume(s.queue, c.tag, false, false, false, false, nil)
+	return err
+}
+
+func (s *subscription) cancel(c *consumer) error {
+	err := s.ch.control.Cancel(c.tag, false)
+	s.mu.Lock()
+	s.consumers = slices.DeleteFunc(s.consumers, func(other *consumer) bool { return other == c })
+	s.mu.Unlock()
+	return err
+}
