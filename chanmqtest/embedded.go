@@ -2,6 +2,7 @@ package chanmqtest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/chanmq/chanmq/internal/servers"
 )
@@ -27,5 +28,14 @@ func NSQ(t testing.TB) *Server {
 	t.Helper()
 	server, err := servers.StartNSQD()
 	own(t, server, err)
-	return &Server{t: t, backend: newProxied(t, server, scheme("nsq")), fresh: NSQ}
+	return &Server{t: t, backend: nsqBackend{newProxied(t, server, scheme("nsq"))}, fresh: NSQ}
+}
+
+type nsqBackend struct{ *proxied }
+
+// Stop cuts the links if nsqd is still waiting after a while: it does not close one whose first bytes arrive after it
+// began to stop, and counts on the end of its process instead.
+func (b nsqBackend) Stop() error {
+	defer time.AfterFunc(3*time.Second, b.Cut).Stop()
+	return b.proxied.Stop()
 }

@@ -8,9 +8,12 @@ import (
 
 	"github.com/nsqio/nsq/nsqd"
 	"github.com/nsqio/nsq/nsqlookupd"
+
+	"github.com/chanmq/chanmq/internal/faultproxy"
 )
 
-// NSQD is an embedded nsqd. Its HTTP connections outlive Stop, so clients of HTTPAddr should not keep them alive.
+// NSQD is an embedded nsqd. Its HTTP connections outlive Stop, so clients of HTTPAddr should not keep them alive, and
+// Stop waits for a client that has connected but sent nothing yet.
 type NSQD struct {
 	*lifecycle
 	adjust  []func(*nsqd.Options)
@@ -33,7 +36,7 @@ func (n *NSQD) HTTPAddr() string { return n.ports[1].Addr() }
 // Server is the instance that the latest start made.
 func (n *NSQD) Server() *nsqd.NSQD { return n.current.Load() }
 
-func (n *NSQD) boot() (func() error, error) {
+func (n *NSQD) boot() (halt func() error, err error) {
 	opts := nsqd.NewOptions()
 	opts.ID = int64(n.ports[0].Number % 1024) // part of each message ID, so it should differ within a cluster
 	opts.TCPAddress, opts.HTTPAddress, opts.HTTPSAddress = n.Addr(), n.HTTPAddr(), ""
@@ -44,16 +47,42 @@ func (n *NSQD) boot() (func() error, error) {
 	for _, adjust := range n.adjust {
 		adjust(opts)
 	}
-	d, err := nsqd.New(opts)
-	if err != nil {
+	var d *nsqd.NSQD
+	var links []*faultproxy.Proxy
+	exit := func() {
+		if d != nil {
+			d.Exit()
+		}
+		for _, link := range links {
+			link.Close()
+		}
+	}
+	defer func() {
+		if err != nil {
+			exit()
+		}
+	}()
+
+	// nsqd leaves its sockets to nsqlookupd for the end of the process to close, and stays listed until then. Through
+	// a proxy, they end when it stops.
+	lookupds := opts.NSQLookupdTCPAddresses
+	opts.NSQLookupdTCPAddresses = nil
+	for _, addr := range lookupds {
+		link, err := faultproxy.New(addr)
+		if err != nil {
+			return nil, err
+		}
+		links = append(links, link)
+		opts.NSQLookupdTCPAddresses = append(opts.NSQLookupdTCPAddresses, link.Addr())
+	}
+	if d, err = nsqd.New(opts); err != nil {
 		return nil, err
 	}
 	if err := d.LoadMetadata(); err != nil {
-		d.Exit()
 		return nil, err
 	}
 	n.current.Store(d)
-	return serve(d.Main, d.Exit), nil
+	return serve(d.Main, exit), nil
 }
 
 // NSQLookupd is an embedded nsqlookupd. Addr is where nsqds register; clients ask at HTTPAddr.

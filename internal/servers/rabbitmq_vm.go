@@ -115,5 +115,5 @@ func tail(file string) string {
 	if err != nil {
 		return err.Error()
 	}
-	return string(data[max(0, len(data)-4000):])
+	return string(data[max(0, len(data)-16<<10):])
 }
