@@ -5,6 +5,16 @@
 // any other format plugs in by implementing [Codec].
 package codec
 
+import (
+	"reflect"
+	"sync"
+)
+
+// MaxDepth is how deeply a value may nest under [JSON] and [Gob]. Each struct,
+// slice, array and map is a level, and under Gob so is each interface value.
+// Decode refuses a deeper body, and Append a deeper value.
+const MaxDepth = 10_000
+
 // A Codec encodes and decodes values of one type. It must be safe for
 // concurrent use.
 //
@@ -28,4 +38,17 @@ type Codec[T any] interface {
 	// ContentType returns the media type of the encoding, such as
 	// "application/json", for brokers that carry one.
 	ContentType() string
+}
+
+// instances holds one value for each instantiation of a built-in codec, so that
+// its pools stay warm however often a program calls JSON or Gob.
+var instances sync.Map // reflect.Type of C → *C
+
+func instance[C any](build func() *C) *C {
+	key := reflect.TypeFor[C]()
+	c, ok := instances.Load(key)
+	if !ok {
+		c, _ = instances.LoadOrStore(key, build())
+	}
+	return c.(*C)
 }
