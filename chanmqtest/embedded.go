@@ -33,9 +33,7 @@ func NSQ(t testing.TB) *Server {
 
 type nsqBackend struct{ *proxied }
 
-// Stop cuts the links if nsqd is still waiting after a while: it does not close one whose first bytes arrive after it
-// began to stop, and counts on the end of its process instead.
 func (b nsqBackend) Stop() error {
-	defer time.AfterFunc(3*time.Second, b.Cut).Stop()
+	defer time.AfterFunc(servers.NSQDStopGrace, b.Cut).Stop()
 	return b.proxied.Stop()
 }

@@ -12,8 +12,11 @@ import (
 	"github.com/chanmq/chanmq/internal/faultproxy"
 )
 
-// NSQD is an embedded nsqd. Its HTTP connections outlive Stop, so clients of HTTPAddr should not keep them alive, and
-// Stop waits for a client that has connected but sent nothing yet.
+// NSQDStopGrace is how long a proxy's owner should let nsqd stop before cutting its links. nsqd does not close a link
+// whose first bytes arrive after it began to stop, yet waits for it, counting on the end of its process.
+const NSQDStopGrace = 3 * time.Second
+
+// NSQD is an embedded nsqd. Its HTTP connections outlive Stop, so clients of HTTPAddr should not keep them alive.
 type NSQD struct {
 	*lifecycle
 	adjust  []func(*nsqd.Options)
