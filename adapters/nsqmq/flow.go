@@ -1,0 +1,265 @@
+package nsqmq
+
+import (
+	"slices"
+	"time"
+
+	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/internal/backoff"
+)
+
+const (
+	// With pauseBytes waiting for Receive, nsqd is told to stop. What it has sent
+	// by then is still read, because it drops a link that blocks its writes, but
+	// only up to stopBytes.
+	pauseBytes = 8 << 20
+	stopBytes  = 40 << 20
+
+	// tick is how often a subscription that holds anything looks at its state.
+	tick = 200 * time.Millisecond
+)
+
+// flow is the state that, with each feed's pace, decides every RDY.
+//
+// The window is shared by all feeds, but each may always have one message in
+// flight, or a busy nsqd would starve the rest. What arrives beyond the window
+// waits in the queue, where the subscription keeps its lease.
+type flow struct {
+	window   int
+	moved    bool // the window moved since the last tick
+	stalled  bool // it has been full and still for a tick, so no feed has credit
+	yielding bool // the reader is handing messages back, so the queue follows
+
+	timer     *time.Timer
+	alarm     time.Time // when timer fires, or zero
+	nextTick  time.Time // or zero while nothing is held
+	nextTouch time.Time // of what is in the queue
+}
+
+// progressed notes that the window changed size or gained room.
+func (s *subscription) progressed() {
+	s.moved, s.stalled = true, false
+	if s.queue.len() > 0 {
+		s.news.Raise()
+	}
+}
+
+// grant returns how many more messages f may bring.
+func (s *subscription) grant(f *feed) int {
+	if !s.stored {
+		return f.pace.credit
+	}
+	if s.window == 0 || s.stalled || s.queue.bytes > pauseBytes {
+		return 0
+	}
+	room := s.window - len(s.held) - s.queue.len()
+	if room <= 0 {
+		return max(1-f.inFlight, 0)
+	}
+	busy := 1
+	for _, other := range s.feeds {
+		if other != f && other.pace.credit > 1 {
+			busy++
+		}
+	}
+	return min(f.pace.credit, (room+busy-1)/busy)
+}
+
+// target returns the RDY that f should have.
+func (s *subscription) target(f *feed) int {
+	if s.stopped || f.gone {
+		return f.ready // after CLS, nsqd ignores RDY
+	}
+	if s.stored && (s.window == 0 || s.stalled) {
+		return 0 // so that no expired lease makes room either
+	}
+	return min(f.inFlight+s.grant(f), f.terms.MaxReady)
+}
+
+// owed reports whether f has something that is worth a write.
+func (s *subscription) owed(f *feed) bool {
+	target := s.target(f)
+	switch {
+	case len(f.out) > 0 || target < f.ready:
+		return true
+	case target == f.ready || f.lingering():
+		return false
+	}
+	return f.open <= (target-f.inFlight)/2
+}
+
+// lingering reports whether f has just brought a lone message. That is usually
+// settled at once, which gives the credit back with no write of its own.
+func (f *feed) lingering() bool {
+	return f.pace.credit == 1 && f.inFlight == 1 && f.ready == 1 && time.Since(f.lastArrival) < minQuiet
+}
+
+// sync writes what each feed is owed.
+func (s *subscription) sync() {
+	var few [8]*feed
+	due := few[:0]
+	s.mu.Lock()
+	for _, f := range s.feeds {
+		if s.owed(f) {
+			due = append(due, f)
+		}
+	}
+	s.mu.Unlock()
+	for _, f := range due {
+		s.flush(f)
+	}
+}
+
+// flush writes f's RDY and outcomes in one go. RDY leads, so that the outcomes
+// never free more credit than was meant.
+func (s *subscription) flush(f *feed) {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	now := time.Now()
+	s.mu.Lock()
+	buf := f.sent[:0]
+	if target := s.target(f); target != f.ready {
+		buf, f.ready = appendReady(buf, target), target
+	}
+	open := f.ready - f.inFlight
+	if f.open <= 1 && open > max(f.open, 0) {
+		f.pace.opened(now)
+	}
+	f.open = open
+	buf, f.out = append(buf, f.out...), f.out[:0]
+	s.watch(f, now)
+	s.mu.Unlock()
+	f.writeLocked(buf)
+	f.sent = buf
+}
+
+// watch sets the timer for whatever f may need next.
+func (s *subscription) watch(f *feed, now time.Time) {
+	if s.nextTick.IsZero() {
+		s.nextTick = now.Add(tick)
+	}
+	s.wakeAt(s.nextTick)
+	switch {
+	case f.buffering():
+		s.wakeAt(f.pace.since.Add(f.pace.quiet()))
+	case s.stored && f.lingering():
+		s.wakeAt(f.lastArrival.Add(minQuiet))
+	}
+}
+
+// buffering reports whether nsqd may be holding messages for f in its buffer.
+func (f *feed) buffering() bool { return f.pace.credit > 1 && f.open > 1 }
+
+func (s *subscription) wakeAt(t time.Time) {
+	if s.alarm.IsZero() || t.Before(s.alarm) {
+		s.alarm = t
+		s.timer.Reset(time.Until(t))
+	}
+}
+
+// supervise follows the nodes that join, and serves the timer, until Close.
+func (s *subscription) supervise(known []*node, changed <-chan struct{}) {
+	defer close(s.supervised)
+	for {
+		select {
+		case <-changed:
+			var nodes []*node
+			nodes, changed = s.conn.snapshot()
+			for _, n := range nodes {
+				if !slices.Contains(known, n) {
+					s.join(n, nil)
+				}
+			}
+			known = nodes
+		case <-s.timer.C:
+			ticked := s.tend(time.Now())
+			s.sync()
+			if ticked {
+				s.reportDrops()
+			}
+		case <-s.closed:
+			return
+		}
+	}
+}
+
+// tend does what has fallen due, and reports whether that included a tick.
+func (s *subscription) tend(now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.alarm = time.Time{}
+	ticked := !s.nextTick.IsZero() && !now.Before(s.nextTick)
+	if ticked {
+		s.nextTick = time.Time{}
+		s.review(now)
+	}
+	if !s.nextTick.IsZero() {
+		s.wakeAt(s.nextTick)
+	}
+	for _, f := range s.feeds {
+		if f.buffering() && now.Sub(f.pace.since) >= f.pace.quiet() {
+			f.pace.lapse(now)
+		} else if f.buffering() || f.lingering() {
+			s.watch(f, now)
+		}
+	}
+	return ticked
+}
+
+// review is the work of a tick. It asks for another unless all is at rest.
+func (s *subscription) review(now time.Time) {
+	moved := s.moved
+	s.moved = false
+	s.stalled = !moved && len(s.held) >= s.window
+	if s.stored && s.stalled && s.yielding {
+		s.requeueWaiting()
+	}
+	waiting := s.stored && s.queue.len() > 0
+	if waiting && !now.Before(s.nextTouch) {
+		s.nextTouch = now.Add(s.conn.MsgTimeout / 4)
+		for _, a := range s.queue.all() {
+			a.feed.settle(&a.id, adapters.Extend)
+		}
+	}
+	if moved || waiting {
+		s.nextTick = now.Add(tick)
+	} else if s.queue.len() == 0 && len(s.held) == 0 {
+		s.shed()
+	}
+}
+
+// shed frees what a burst left behind.
+func (s *subscription) shed() {
+	s.queue, s.held = queue{}, nil
+	for _, f := range s.feeds {
+		if len(f.out) == 0 && f.writing.TryLock() {
+			f.out, f.sent = nil, nil
+			f.writing.Unlock()
+		}
+	}
+}
+
+// requeueWaiting hands back what has not been received.
+func (s *subscription) requeueWaiting() {
+	for s.queue.len() > 0 {
+		a := s.queue.pop()
+		a.feed.settle(&a.id, adapters.Release)
+	}
+}
+
+func (s *subscription) overfull() bool { return s.stored && !s.drained && s.queue.bytes > stopBytes }
+
+// holdOff leaves f unread while the queue is overfull. Heartbeats cannot be seen
+// meanwhile, so it answers them unasked.
+func (s *subscription) holdOff(f *feed) {
+	answered := time.Now()
+	for overfull := true; overfull && backoff.Sleep(s.conn.life, 5*time.Millisecond); {
+		if time.Since(answered) > s.conn.Heartbeat/2 {
+			f.write(nop)
+			answered = time.Now()
+		}
+		s.mu.Lock()
+		overfull = s.overfull()
+		s.mu.Unlock()
+	}
+}

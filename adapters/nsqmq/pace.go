@@ -1,0 +1,88 @@
+package nsqmq
+
+import "time"
+
+const (
+	// minQuiet is the silence, beyond a round trip, after which a burst is over.
+	minQuiet = 500 * time.Microsecond
+	maxRTT   = time.Second
+
+	growth    = 4
+	maxCredit = 1 << 16
+	// Credit that reached streaming was worth growing, and regrows from resume.
+	streaming = 256
+	resume    = 64
+	// maxMisses caps the pause in growth at 2<<maxMisses quiet times, and
+	// 1<<maxMisses messages.
+	maxMisses = 3
+)
+
+// A pace decides how many messages nsqd may send on a link beyond those that we
+// hold. nsqd flushes its buffer when that credit runs out, and otherwise only
+// when the buffer fills or a slow timer fires. So a credit of 1 gives the least
+// latency and a large one the most throughput: credit grows while it is used,
+// and lapses to 1 when the link goes quiet. Growth that went unused is not
+// tried again for a while, or each message of a dialogue would wait for a lapse.
+type pace struct {
+	credit int
+	used   int // messages since credit last grew
+	first  int // what credit grows to from 1
+
+	rtt    time.Duration
+	since  time.Time // the last arrival, or when nsqd was last let go on
+	lapsed time.Time // the last lapse, until we know whether it was early
+
+	misses int       // lapses in a row that came before streaming
+	skip   int       // messages to let pass before growing again
+	calm   time.Time // and the time to let pass
+}
+
+func newPace(rtt time.Duration) pace { return pace{credit: 1, first: growth, rtt: min(rtt, maxRTT)} }
+
+// quiet is how long nsqd may be silent although it has messages and credit.
+func (p *pace) quiet() time.Duration { return minQuiet + p.rtt*3/2 }
+
+// opened notes that nsqd, which had to stop, may now send again.
+func (p *pace) opened(now time.Time) { p.since = now }
+
+// arrived notes n messages, of which the latest credit allowed open.
+func (p *pace) arrived(n, open int, now time.Time) {
+	if p.credit == 1 {
+		p.measure(n > open, now)
+	}
+	p.since = now
+	switch {
+	case p.credit > 1:
+		if p.used += n; p.used >= p.credit {
+			p.credit, p.used = min(p.credit*growth, maxCredit), 0
+		}
+	case p.skip > 0 || now.Before(p.calm):
+		p.skip -= n
+	default:
+		p.credit, p.used, p.first = p.first, 0, growth
+	}
+}
+
+// measure follows the round trip as it changes. Messages beyond the credit of 1
+// left nsqd before it heard of the lapse, so they show how long news takes. Any
+// other came at least a round trip after it was allowed.
+func (p *pace) measure(overdrawn bool, now time.Time) {
+	switch {
+	case !overdrawn:
+		p.rtt = min(p.rtt, now.Sub(p.since))
+	case !p.lapsed.IsZero():
+		p.rtt = min(now.Sub(p.lapsed), maxRTT)
+	}
+	p.lapsed = time.Time{}
+}
+
+// lapse takes credit back to 1, which makes nsqd send what it has buffered.
+func (p *pace) lapse(now time.Time) {
+	if p.credit >= streaming {
+		p.misses, p.skip, p.first = 0, 0, resume
+	} else {
+		p.misses = min(p.misses+1, maxMisses)
+		p.skip, p.calm = 1<<p.misses, now.Add(p.quiet()*2<<p.misses)
+	}
+	p.credit, p.lapsed = 1, now
+}
