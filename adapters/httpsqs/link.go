@@ -1,0 +1,200 @@
+package httpsqs
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/chanmq/chanmq/internal/socket"
+)
+
+const (
+	// maxIdle is how long a socket is trusted without use. The server closes idle
+	// ones, after as little as a second, and a request that meets that close
+	// cannot be told from one that ran.
+	maxIdle = 900 * time.Millisecond
+
+	// inlineWrite is what fits in a socket's buffers whether or not we read.
+	inlineWrite = 32 << 10
+
+	writeChunk = 256 << 10
+)
+
+// A link pipelines requests on one socket, which it dials when it needs one. It
+// never sends a request twice. It belongs to one goroutine at a time.
+type link struct {
+	cfg     *Config
+	sockets *socket.Set
+
+	conn    *timedConn // nil until dialled, and after a failure
+	replies replyReader
+	out     []byte
+	owed    int // replies still to read
+	used    time.Time
+	pace    pace
+}
+
+// exchange sends the queued requests, and calls read to take their replies. If
+// it fails, any first few of the requests may have run, or may yet.
+func (l *link) exchange(ctx context.Context, read func() error) error {
+	if l.owed == 0 {
+		return nil
+	}
+	err := l.run(ctx, read)
+	if l.owed > 0 || l.replies.skipped > 0 || errors.Is(err, errProtocol) {
+		l.close()
+	}
+	l.out, l.owed, l.used = l.out[:0], 0, time.Now()
+	return l.explain(ctx, err)
+}
+
+func (l *link) run(ctx context.Context, read func() error) error {
+	if err := l.connect(ctx); err != nil {
+		return err
+	}
+	conn, out := l.conn, l.out
+	defer l.bind(ctx)()
+	if len(out) <= inlineWrite {
+		if _, err := conn.Write(out); err != nil {
+			return err
+		}
+		return read()
+	}
+
+	// The server stops reading while its replies back up.
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		_, _ = conn.Write(out) // what fails a write fails the reads too
+	}()
+	err := read()
+	if err != nil || l.replies.skipped > 0 {
+		l.close()
+	}
+	<-written
+	return err
+}
+
+// bind closes the socket if ctx ends before the returned function is called.
+func (l *link) bind(ctx context.Context) (release func()) {
+	conn := l.conn
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return func() {
+		if !stop() {
+			l.close()
+		}
+	}
+}
+
+func (l *link) connect(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if l.conn != nil && time.Since(l.used) < maxIdle {
+		return nil
+	}
+	l.close()
+	dialer := net.Dialer{Timeout: l.cfg.Timeout}
+	raw, err := dialer.DialContext(ctx, "tcp", l.cfg.Addr)
+	if err != nil {
+		return err
+	}
+	tcp := raw.(*net.TCPConn)
+	// A get that we gave up on must not reach the server after the socket closes.
+	_ = tcp.SetLinger(0)
+	member, err := l.sockets.Add(tcp)
+	if err != nil {
+		return err
+	}
+	l.conn = &timedConn{Conn: member, patience: l.cfg.Timeout, ack: quickAck(tcp)}
+	l.replies = replyReader{in: bufio.NewReaderSize(l.conn, readBuffer), limit: l.cfg.MaxMessageSize}
+	return nil
+}
+
+// read returns the next reply, within an exchange.
+func (l *link) read() (reply, error) {
+	r, err := l.replies.next()
+	if err == nil {
+		l.owed--
+		l.conn.midway = l.owed > 0
+	}
+	return r, err
+}
+
+// rest waits for d after an exchange, and fails as soon as the socket does.
+func (l *link) rest(ctx context.Context, d time.Duration) error {
+	if l.conn == nil {
+		return l.explain(ctx, io.EOF)
+	}
+	defer l.bind(ctx)()
+	_ = l.conn.SetReadDeadline(time.Now().Add(d))
+	_, err := l.conn.Conn.Read(make([]byte, 1))
+	switch {
+	case err == nil:
+		return errProtocol
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil
+	}
+	return l.explain(ctx, err)
+}
+
+func (l *link) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("no answer from %s for %v: %w", l.cfg.Addr, l.cfg.Timeout, os.ErrDeadlineExceeded)
+	case errors.Is(err, io.EOF): // which to a receiver would mean a clean end
+		return fmt.Errorf("%s closed the connection: %w", l.cfg.Addr, io.ErrUnexpectedEOF)
+	}
+	return err
+}
+
+// trim frees the buffers that a burst has grown.
+func (l *link) trim() {
+	l.replies.large = nil
+	if cap(l.out) > readBuffer {
+		l.out = nil
+	}
+}
+
+func (l *link) close() {
+	if l.conn != nil {
+		_ = l.conn.Close()
+		l.conn = nil
+	}
+}
+
+// A timedConn fails once no byte has moved, either way, for its patience.
+type timedConn struct {
+	net.Conn
+	patience time.Duration
+	ack      func()
+	midway   bool // some of a pipeline's replies have come; the reader's
+}
+
+func (c *timedConn) Read(p []byte) (int, error) {
+	if c.midway {
+		c.ack()
+	}
+	_ = c.SetDeadline(time.Now().Add(c.patience))
+	return c.Conn.Read(p)
+}
+
+func (c *timedConn) Write(p []byte) (int, error) {
+	for chunk := range slices.Chunk(p, writeChunk) {
+		_ = c.SetDeadline(time.Now().Add(c.patience))
+		if _, err := c.Conn.Write(chunk); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
