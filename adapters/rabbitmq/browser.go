@@ -3,6 +3,8 @@ package rabbitmq
 import (
 	"context"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -25,6 +27,7 @@ type browser struct {
 	answers chan *wire.Message // to each basic.get; nil if the queue is empty
 	asked   bool               // an answer is owed
 	left    int                // how many more to take
+	acked   int                // since the last basic.get
 	held    map[uint64]struct{}
 }
 
@@ -87,7 +90,7 @@ func (b *browser) get(ctx context.Context) (*wire.Message, error) {
 		if err := b.ch.lane.Send(b.ch.lane.AppendGet(nil, b.queue)); err != nil {
 			return nil, classify(err)
 		}
-		b.asked = true
+		b.asked, b.acked = true, 0
 	}
 	select {
 	case d := <-b.answers:
@@ -101,6 +104,7 @@ func (b *browser) get(ctx context.Context) (*wire.Message, error) {
 }
 
 func (b *browser) ack(tag uint64) error {
+	b.acked++
 	return classify(b.ch.lane.Send(b.ch.lane.AppendSettle(nil, tag, false, false)))
 }
 
@@ -133,27 +137,47 @@ func (b *browser) ready(ctx context.Context) (int, error) {
 }
 
 func (b *browser) Close(ctx context.Context) error {
-	if len(b.held) > 0 {
-		b.handBack(ctx)
+	if b.acked > commitDepth {
+		// A get is answered only once the commands before it are committed. That
+		// lets out the acks that the channel kept back, which the second waits for.
+		for range 2 {
+			if d, _ := b.get(ctx); d != nil {
+				b.held[d.Tag] = struct{}{}
+			}
+		}
 	}
+	b.handBack(ctx)
 	if err := b.ch.close(ctx); !isMissing(err) {
 		return err
 	}
 	return nil
 }
 
-// handBack requeues what is held, and waits for that because a quorum queue does
-// it in the background. If it fails, closing the channel requeues them.
+// handBack requeues what is held, a few at a time and waiting for each few,
+// because a quorum queue does it in the background and mixes up more. If it
+// fails, closing the channel requeues the rest.
 func (b *browser) handBack(ctx context.Context) {
-	const all = 0 // as a tag
-	before, err := b.ready(ctx)
-	if err == nil {
-		err = b.ch.lane.Send(b.ch.lane.AppendSettle(nil, all, true, true))
-	}
-	for start := time.Now(); err == nil && time.Since(start) < maxReturnWait; time.Sleep(time.Millisecond) {
-		var now int
-		if now, err = b.ready(ctx); now >= before+len(b.held) {
+	expected, err := b.ready(ctx)
+	for tags := range slices.Chunk(slices.Sorted(maps.Keys(b.held)), commitDepth) {
+		var nacks []byte
+		for _, tag := range tags {
+			nacks = b.ch.lane.AppendSettle(nacks, tag, false, true)
+		}
+		if err != nil || b.ch.lane.Send(nacks) != nil {
 			return
 		}
+		expected, err = b.awaitReady(ctx, expected+len(tags))
+	}
+}
+
+// awaitReady waits until the queue has at least n messages ready.
+func (b *browser) awaitReady(ctx context.Context, n int) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxReturnWait)
+	defer cancel()
+	for {
+		if ready, err := b.ready(ctx); err != nil || ready >= n {
+			return ready, err
+		}
+		time.Sleep(time.Millisecond)
 	}
 }

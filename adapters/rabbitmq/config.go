@@ -107,6 +107,12 @@ type Queue struct {
 	Args amqp.Table
 }
 
+// settings are a checked Config, with its defaults and what follows from its URL.
+type settings struct {
+	Config
+	vhost string
+}
+
 // Connector checks the configuration and reads any certificate files that the
 // URL names. It implements [adapters.Broker].
 func (c Config) Connector() (adapters.Connector, error) {
@@ -118,7 +124,7 @@ func (c Config) Connector() (adapters.Connector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: RabbitMQ: %w", adapters.ErrInvalidConfig, err)
 	}
-	return &connector{cfg: c, nodes: nodes}, nil
+	return &connector{cfg: settings{c, nodes[0].vhost}, nodes: nodes}, nil
 }
 
 // String names the servers and leaves out the password.

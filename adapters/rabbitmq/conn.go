@@ -15,7 +15,7 @@ import (
 // A conn is one AMQP connection. Each publisher, subscription and browser has a
 // channel of its own on it, so a refusal costs only that one.
 type conn struct {
-	cfg    *Config
+	cfg    *settings
 	link   *wire.Conn
 	client *amqp.Connection
 	notify func(adapters.Notice)
@@ -27,7 +27,7 @@ type conn struct {
 	workers sync.WaitGroup
 }
 
-func newConn(cfg *Config, link *wire.Conn, client *amqp.Connection, notify func(adapters.Notice)) *conn {
+func newConn(cfg *settings, link *wire.Conn, client *amqp.Connection, notify func(adapters.Notice)) *conn {
 	c := &conn{cfg: cfg, link: link, client: client, notify: notify}
 	alarms := client.NotifyBlocked(make(chan amqp.Blocking, 1))
 	c.spawn(func() {

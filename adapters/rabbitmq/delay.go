@@ -30,20 +30,20 @@ func band(ttl int64) int64 {
 	return upper
 }
 
-func delayQueue(band int64, queue string) string {
-	return fit(fmt.Sprintf("chanmq.delay.%dms.%s", band, queue))
+func (c *settings) delayQueue(band int64, queue string) string {
+	return c.fit(fmt.Sprintf("chanmq.delay.%dms.%s", band, queue))
 }
 
 // topicDelay names both a queue and the fanout exchange in front of it, through
 // which a message enters with its own routing key.
-func topicDelay(band int64, exchange string) string {
-	return fit(fmt.Sprintf("chanmq.topic-delay.%dms.%s", band, exchange))
+func (c *settings) topicDelay(band int64, exchange string) string {
+	return c.fit(fmt.Sprintf("chanmq.topic-delay.%dms.%s", band, exchange))
 }
 
 // topicDue names the exchange that passes a topic's due messages on, and a queue
 // bound to it that keeps nothing. Without that queue, a message that has no
 // subscriber would stay in its delay queue and hold up the rest.
-func topicDue(exchange string) string { return fit("chanmq.topic-due." + exchange) }
+func (c *settings) topicDue(exchange string) string { return c.fit("chanmq.topic-due." + exchange) }
 
 // waitingRoom describes a delay queue. It has no x-expires, which would delete
 // it with its messages.
@@ -63,7 +63,7 @@ func (ch *channel) ensureQueueDelay(name, target string) error {
 }
 
 func (ch *channel) ensureTopicDelay(name, exchange string) error {
-	due := topicDue(exchange)
+	due := ch.conn.cfg.topicDue(exchange)
 	sink := Queue{Quorum: true, Args: amqp.Table{
 		amqp.QueueMaxLenArg:   0,
 		amqp.QueueOverflowArg: amqp.QueueOverflowDropHead,

@@ -18,7 +18,7 @@ import (
 )
 
 type connector struct {
-	cfg   Config
+	cfg   settings
 	nodes []node
 
 	first atomic.Int64 // the node to try first: the last that worked

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/chanmq/chanmq/adapters"
 )
@@ -67,6 +68,26 @@ func (l *ledger) flush(write func(tag uint64, multiple bool, op adapters.Op)) {
 		}
 		l.entries, l.marked = slices.DeleteFunc(l.entries, func(e entry) bool { return e.op != 0 }), 0
 	}
+}
+
+// commitDepth is safely under the 32 commands that a channel has under way to a
+// quorum queue. Beyond those it keeps settlements back, mixes up their order,
+// and forgets them if it is closed.
+const commitDepth = 16
+
+// settling estimates how many outcomes a quorum queue has yet to commit, if it is
+// as slow as commitDepth a second.
+type settling struct {
+	count int
+	at    time.Time
+}
+
+func (s *settling) add(n int, now time.Time) {
+	s.count, s.at = min(s.level(now)+n, 4*commitDepth), now
+}
+
+func (s *settling) level(now time.Time) int {
+	return max(s.count-int(min(now.Sub(s.at), time.Minute)*commitDepth/time.Second), 0)
 }
 
 // shift removes the first n elements of a queue. When none is left it keeps a

@@ -48,7 +48,7 @@ func (c *connector) Check(a adapters.Address) (adapters.Traits, error) {
 	return traits, nil
 }
 
-func (c *Config) checkAddress(a adapters.Address) error {
+func (c *settings) checkAddress(a adapters.Address) error {
 	var err error
 	switch a.Kind {
 	case adapters.Service:
@@ -76,7 +76,28 @@ func (c *Config) checkAddress(a adapters.Address) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", adapters.ErrInvalidName, err)
 	}
+	queue := c.lastingQueue(a)
+	if limit := c.nameLimit(queue, c.queue(queue).quorum()); queue != "" && len(queue) > limit {
+		return fmt.Errorf("%w: the queue's name takes %d bytes, and RabbitMQ can cope with %d for this queue; shorten it",
+			adapters.ErrInvalidName, len(queue), limit)
+	}
 	return nil
+}
+
+// nameLimit is how many bytes a queue's name may take before it would cost the
+// connection. RabbitMQ 3 joins a quorum queue's name to the virtual host's in 255
+// bytes. RabbitMQ 4 cuts an error that quotes both to 255 characters, and then
+// fails to send it if those take more bytes.
+func (c *settings) nameLimit(name string, quorum bool) int {
+	const errorText = 96
+	joined := wire.MaxShort - max(len(c.vhost), len("%2F")) - len("_")
+	switch both := name + c.vhost; {
+	case utf8.RuneCountInString(both) < len(both):
+		return joined - errorText
+	case quorum:
+		return joined
+	}
+	return wire.MaxShort
 }
 
 // checkText refuses a name that RabbitMQ would reject or change.
@@ -145,11 +166,13 @@ func (e *Exchange) replaceToken(name, from, to string) string {
 	return strings.Join(tokens, ".")
 }
 
-// fit shortens a derived name that is too long, and keeps it distinct.
-func fit(name string) string {
-	if len(name) <= wire.MaxShort {
+// fit shortens a derived name that is too long for a quorum queue, and keeps it distinct.
+func (c *settings) fit(name string) string {
+	limit := c.nameLimit(name, true)
+	if len(name) <= limit {
 		return name
 	}
 	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%s~%x", strings.ToValidUTF8(name[:wire.MaxShort-33], ""), sum[:16])
+	suffix := fmt.Sprintf("~%x", sum[:16])
+	return strings.ToValidUTF8(name[:max(limit-len(suffix), 0)], "") + suffix
 }

@@ -131,9 +131,9 @@ func (p *publisher) delayed(ctx context.Context, to wire.Route, band int64) (wir
 	name, known := p.delays[band]
 	if !known {
 		ensure, target := (*channel).ensureQueueDelay, p.queue
-		if name = delayQueue(band, target); p.queue == "" {
+		if name = p.conn.cfg.delayQueue(band, target); p.queue == "" {
 			ensure, target = (*channel).ensureTopicDelay, to.Exchange
-			name = topicDelay(band, target)
+			name = p.conn.cfg.topicDelay(band, target)
 		}
 		if err := p.conn.withChannel(ctx, func(ch *channel) error { return ensure(ch, name, target) }); err != nil {
 			return to, fmt.Errorf("declaring the delay queue %q: %w", name, err)

@@ -31,6 +31,7 @@ type subscription struct {
 	mu        sync.Mutex
 	arrived   []*wire.Message // not yet given to Receive
 	ledger    ledger
+	settling  settling
 	consumers []*consumer // oldest first
 	started   int         // how many consumers there have been
 	received  int         // bytes of bodies so far, and one for each
@@ -57,7 +58,7 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 	}
 	s.rescuer = rescuer{conn: c, queue: s.queue}
 
-	handlers := wire.Handlers{Delivered: s.delivered, Cancelled: func() { s.fail(errCancelled) }}
+	handlers := wire.Handlers{Delivered: s.delivered, Cancelled: func() { s.fail(errCancelled) }, Empty: func() {}}
 	_, err := c.openChannel(ctx, handlers, func(ch *channel) error {
 		if err := declare(ch, a, s.queue); err != nil {
 			return err
@@ -194,6 +195,7 @@ func (s *subscription) settle(outcomes []adapters.Outcome) (widen bool, err erro
 		case adapters.Extend:
 		}
 	}
+	s.settling.add(len(outcomes), time.Now())
 	s.ledger.flush(func(tag uint64, multiple bool, op adapters.Op) {
 		frames.Bytes = s.ch.lane.AppendSettle(frames.Bytes, tag, multiple, op == adapters.Release)
 	})
@@ -207,5 +209,22 @@ func (s *subscription) Lease() time.Duration { return 0 }
 
 func (s *subscription) Close(ctx context.Context) error {
 	s.topUp.Stop()
+	s.mu.Lock()
+	backlog := s.settling.level(time.Now()) > commitDepth
+	s.mu.Unlock()
+	if backlog && s.ch.conn.cfg.lastingQueue(s.address) != "" {
+		// A get is answered only once all before it are committed, and a message
+		// that it takes goes back with the channel.
+		err := s.ch.call(ctx, func() error {
+			if err := s.ch.lane.Send(s.ch.lane.AppendGet(nil, s.queue)); err != nil {
+				return err
+			}
+			_, err := s.ch.ready(s.queue)
+			return err
+		})
+		if refusal(err) != 0 {
+			return nil // that closed the channel, after the broker had read the rest
+		}
+	}
 	return s.ch.close(ctx)
 }

@@ -75,7 +75,9 @@ func (c *Config) readURL() ([]node, error) {
 		if password, ok := u.User.Password(); ok {
 			n.password = password
 		}
-		nodes[i] = n
+		if nodes[i] = n; n.vhost != nodes[0].vhost {
+			return nil, errors.New("the URLs name different virtual hosts; give each the same")
+		}
 		maps.Copy(query, u.Query())
 	}
 	if err := c.readQuery(query); err != nil {

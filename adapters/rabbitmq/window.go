@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // A consumer's prefetch is fixed when it starts, and cancelling one in full flow
@@ -183,7 +185,9 @@ func (s *subscription) consume(prefetch int) error {
 	c := &consumer{tag: "chanmq-" + strconv.Itoa(s.started), prefetch: prefetch}
 	s.consumers = append(s.consumers, c)
 	s.mu.Unlock()
-	_, err := s.ch.control.Consume(s.queue, c.tag, false, false, false, false, nil)
+	// This priority is the default. Naming it makes a stream refuse us, as it
+	// must: it would give every message to each of the consumers.
+	_, err := s.ch.control.Consume(s.queue, c.tag, false, false, false, false, amqp.Table{"x-priority": 0})
 	return err
 }
 

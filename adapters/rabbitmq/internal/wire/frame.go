@@ -91,7 +91,7 @@ func (l *Lane) begin(dst []byte, kind byte) (_ []byte, start int) {
 }
 
 func finish(dst []byte, start int) []byte {
-	binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start)) //nolint:gosec // at most frameMax
+	binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
 	return append(dst, frameEnd)
 }
 
@@ -101,11 +101,11 @@ func frameLength(head []byte) int {
 }
 
 func appendShort[S string | []byte](dst []byte, s S) []byte {
-	return append(append(dst, byte(len(s))), s...) //nolint:gosec // at most MaxShort
+	return append(append(dst, byte(len(s))), s...)
 }
 
 func appendLong[S string | ~[]byte](dst []byte, s S) []byte {
-	return append(binary.BigEndian.AppendUint32(dst, uint32(len(s))), s...) //nolint:gosec // at most a frame
+	return append(binary.BigEndian.AppendUint32(dst, uint32(len(s))), s...)
 }
 
 func bit(set bool) byte {

@@ -103,7 +103,7 @@ func (p *Properties) read(in *cursor, lastContentType *string) {
 	p.ContentEncoding = string(text(hasContentEncoding))
 	p.Headers = append(p.Headers[:0], in.take(number(hasHeaders, 4))...)
 	p.Persistent = number(hasDeliveryMode, 1) == persistent
-	p.Priority = uint8(number(hasPriority, 1)) //nolint:gosec // one byte
+	p.Priority = uint8(number(hasPriority, 1))
 	p.CorrelationID = string(text(hasCorrelationID))
 	p.ReplyTo = string(text(hasReplyTo))
 	p.Expiration = string(text(hasExpiration))

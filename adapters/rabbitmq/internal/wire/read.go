@@ -104,7 +104,7 @@ func (c *Conn) dispatch(frame []byte) (taken bool, err error) {
 }
 
 func closeReason(in *cursor, channelOnly bool) error {
-	code := int(in.number(2)) //nolint:gosec // two bytes
+	code := int(in.number(2))
 	return &amqp.Error{Code: code, Reason: string(in.shortText()), Server: true, Recover: channelOnly}
 }
 

@@ -75,7 +75,7 @@ func (f Field) Text() string {
 	case 'b', 's', 'I', 'l', 'L':
 		return strconv.FormatInt(in.signed(size), 10)
 	case 'f':
-		return strconv.FormatFloat(float64(math.Float32frombits(uint32(in.number(4)))), 'g', -1, 32) //nolint:gosec // four bytes
+		return strconv.FormatFloat(float64(math.Float32frombits(uint32(in.number(4)))), 'g', -1, 32)
 	case 'd':
 		return strconv.FormatFloat(math.Float64frombits(in.number(8)), 'g', -1, 64)
 	case 'D':
@@ -94,7 +94,7 @@ func (f Field) Text() string {
 
 func (c *cursor) signed(size uint64) int64 {
 	unused := 64 - 8*size
-	return int64(c.number(size)<<unused) >> unused //nolint:gosec // extends the sign
+	return int64(c.number(size)<<unused) >> unused
 }
 
 // tree returns the field as a value for encoding/json.

@@ -1,0 +1,64 @@
+package rabbitmq_test
+
+import (
+	"errors"
+	"io"
+	"strconv"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/chanmq/chanmq/adapters"
+)
+
+// walk browses a queue to its end, and leaves the browser open.
+func (s *session) walk(name string) (adapters.Browser, []adapters.Message) {
+	s.Helper()
+	b := must(s.conn.Browse(s.ctx, queue(name)))(s)
+	var seen []adapters.Message
+	for {
+		m, err := b.Next(s.ctx)
+		if errors.Is(err, io.EOF) {
+			return b, seen
+		}
+		check(s, err)
+		seen = append(seen, m)
+	}
+}
+
+func testBrowse(h *host) {
+	const total = 200
+	s := h.dial()
+	b, seen := s.walk("q")
+	equal(h, "messages in a missing queue", len(seen), 0)
+	check(h, b.Close(h.ctx))
+
+	s.send(queue("q"), numbered("q", total)...)
+	b, seen = s.walk("q")
+	equal(h, "messages seen", len(seen), total)
+	for i := 0; i < total; i += 2 {
+		check(h, b.Remove(h.ctx, seen[i].Token))
+	}
+	wantError(h, b.Remove(h.ctx, seen[0].Token), adapters.ErrGone)
+	check(h, b.Close(h.ctx))
+
+	b, seen = s.walk("q")
+	equal(h, "messages left", len(seen), total/2)
+	for i, m := range seen {
+		equal(h, "body", string(m.Body), strconv.Itoa(2*i+1))
+		check(h, b.Remove(h.ctx, m.Token))
+	}
+	check(h, b.Close(h.ctx))
+	s.send(queue("q"), adapters.Message{Name: "q", Body: []byte("last")})
+	equal(h, "what follows the removed", string(h.get("q").Body), "last")
+}
+
+func testBrowsingOutlastsDeliveryLimit(h *host) {
+	h.declare("q", amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-delivery-limit": 20})
+	s := h.dial()
+	s.send(queue("q"), numbered("q", 3)...)
+	for range 25 {
+		b, seen := s.walk("q")
+		equal(h, "messages seen", len(seen), 3)
+		check(h, b.Close(h.ctx))
+	}
+}
