@@ -14,7 +14,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -42,43 +41,66 @@ func Needed(m *adapters.Message) bool {
 // isEnvelope reports whether data begins as an envelope of any version does.
 func isEnvelope(data []byte) bool {
 	rest, ok := bytes.CutPrefix(data, []byte(family))
+	if !ok {
+		return false
+	}
 	after := bytes.TrimLeft(rest, "0123456789")
-	return ok && len(after) < len(rest) && len(after) > 0 && after[0] == ' '
+	return len(after) < len(rest) && len(after) > 0 && after[0] == ' '
 }
 
 // Append appends m in an envelope. With inBase64 the result is all ASCII text,
-// whatever the body holds.
+// whatever the body holds. The caller checks the first line against MaxLine.
 func Append(dst []byte, m *adapters.Message, now time.Time, inBase64 bool) []byte {
 	dst = append(dst, magic...)
 	first := len(dst)
-	put := func(prefix, key, value string) {
-		if len(dst) > first {
-			dst = append(dst, '&')
-		}
-		dst = append(append(dst, prefix...), url.QueryEscape(key)...)
-		dst = append(append(dst, '='), url.QueryEscape(value)...)
-	}
-	for _, f := range [...][2]string{{"id", m.ID}, {"reply", m.ReplyTo}, {"corr", m.CorrelationID}} {
+	for _, f := range [...][2]string{{"id=", m.ID}, {"reply=", m.ReplyTo}, {"corr=", m.CorrelationID}} {
 		if f[1] != "" {
-			put("", f[0], f[1])
+			dst = append(appendEscaped(append(dst, f[0]...), f[1]), '&')
 		}
 	}
 	if m.Timeout != 0 {
-		put("", "timeout", "")
-		dst = strconv.AppendInt(dst, m.Timeout.Milliseconds()+1, 10)
-		put("", "deadline", "")
-		dst = strconv.AppendInt(dst, now.Add(m.Timeout).UnixMilli()+1, 10)
+		// Rounded up, so that a responder never gives up before its caller.
+		dst = strconv.AppendInt(append(dst, "timeout="...), m.Timeout.Milliseconds()+1, 10)
+		dst = strconv.AppendInt(append(dst, "&deadline="...), now.Add(m.Timeout).UnixMilli()+1, 10)
+		dst = append(dst, '&')
 	}
 	if len(m.Header) > 0 {
-		for _, key := range slices.Sorted(maps.Keys(m.Header)) {
-			put("h.", key, m.Header[key])
-		}
+		dst = appendHeader(dst, m.Header)
 	}
 	if inBase64 {
-		put("", "base64", "1")
-		return base64.StdEncoding.AppendEncode(append(dst, '\n'), m.Body)
+		return base64.StdEncoding.AppendEncode(append(dst, "base64=1\n"...), m.Body)
 	}
+	dst = dst[:max(len(dst)-1, first)] // the last &
 	return append(append(dst, '\n'), m.Body...)
+}
+
+func appendHeader(dst []byte, header map[string]string) []byte {
+	keys := make([]string, 0, 16) // on the stack
+	for key := range header {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		dst = append(appendEscaped(append(dst, "h."...), key), '=')
+		dst = append(appendEscaped(dst, header[key]), '&')
+	}
+	return dst
+}
+
+// appendEscaped is url.QueryEscape without its allocation.
+func appendEscaped(dst []byte, s string) []byte {
+	const digits = "0123456789ABCDEF"
+	for _, c := range []byte(s) {
+		switch {
+		case 'a' <= c|0x20 && c|0x20 <= 'z', '0' <= c && c <= '9', c == '-', c == '_', c == '.', c == '~':
+			dst = append(dst, c)
+		case c == ' ':
+			dst = append(dst, '+')
+		default:
+			dst = append(dst, '%', digits[c>>4], digits[c&15])
+		}
+	}
+	return dst
 }
 
 // Open fills m from data, which it keeps. Data that is no envelope becomes the
@@ -106,6 +128,7 @@ func open(m *adapters.Message, data []byte, now time.Time) error {
 		return fmt.Errorf("its first line does not end within %d bytes", MaxLine)
 	}
 	m.Body = rest[end+1:]
+	inBase64 := false
 	for pair := range strings.SplitSeq(strings.TrimSuffix(string(rest[:end]), "\r"), "&") {
 		key, value, _ := strings.Cut(pair, "=")
 		key, keyErr := url.QueryUnescape(key)
@@ -113,8 +136,16 @@ func open(m *adapters.Message, data []byte, now time.Time) error {
 		if keyErr != nil || valueErr != nil {
 			return errors.New("its first line has a bad % escape")
 		}
-		if err := set(m, key, value, now); err != nil {
+		if key == "base64" {
+			inBase64 = value == "1"
+		} else if err := set(m, key, value, now); err != nil {
 			return err
+		}
+	}
+	if inBase64 {
+		var err error
+		if m.Body, err = base64.StdEncoding.AppendDecode(nil, m.Body); err != nil {
+			return errors.New("its body is not base64")
 		}
 	}
 	return nil
@@ -145,12 +176,6 @@ func set(m *adapters.Message, key, value string, now time.Time) error {
 		if m.Timeout == 0 || left < m.Timeout {
 			m.Timeout = left
 		}
-	case "base64":
-		body, err := base64.StdEncoding.AppendDecode(nil, m.Body)
-		if err != nil {
-			return errors.New("its body is not base64")
-		}
-		m.Body = body
 	default:
 		if name, ok := strings.CutPrefix(key, "h."); ok {
 			if m.Header == nil {
