@@ -90,7 +90,7 @@ func (w *batchWriter) add(topic string, m *adapters.Message) error {
 		}
 		w.messages++
 	}
-	w.buf = binary.BigEndian.AppendUint32(w.buf, uint32(size)) //nolint:gosec // within limits
+	w.buf = binary.BigEndian.AppendUint32(w.buf, uint32(size))
 	w.buf = append(append(w.buf, w.head...), m.Body...)
 	return nil
 }
@@ -103,7 +103,7 @@ func (w *batchWriter) begin(verb, topic string) {
 // seal completes the open MPUB.
 func (w *batchWriter) seal() {
 	if w.topic != "" {
-		binary.BigEndian.PutUint32(w.buf[w.sizeAt:], uint32(len(w.buf)-w.sizeAt-4)) //nolint:gosec // within limits
+		binary.BigEndian.PutUint32(w.buf[w.sizeAt:], uint32(len(w.buf)-w.sizeAt-4))
 		binary.BigEndian.PutUint32(w.buf[w.sizeAt+4:], w.messages)
 		w.topic = ""
 	}

@@ -39,6 +39,9 @@ type flow struct {
 // progressed notes that the window changed size or gained room.
 func (s *subscription) progressed() {
 	s.moved, s.stalled = true, false
+	if s.nextTick.IsZero() {
+		s.tickAfter(time.Now())
+	}
 	if s.queue.len() > 0 {
 		s.news.Raise()
 	}
@@ -136,9 +139,8 @@ func (s *subscription) flush(f *feed) {
 // watch sets the timer for whatever f may need next.
 func (s *subscription) watch(f *feed, now time.Time) {
 	if s.nextTick.IsZero() {
-		s.nextTick = now.Add(tick)
+		s.tickAfter(now)
 	}
-	s.wakeAt(s.nextTick)
 	switch {
 	case f.buffering():
 		s.wakeAt(f.pace.since.Add(f.pace.quiet()))
@@ -149,6 +151,11 @@ func (s *subscription) watch(f *feed, now time.Time) {
 
 // buffering reports whether nsqd may be holding messages for f in its buffer.
 func (f *feed) buffering() bool { return f.pace.credit > 1 && f.open > 1 }
+
+func (s *subscription) tickAfter(now time.Time) {
+	s.nextTick = now.Add(tick)
+	s.wakeAt(s.nextTick)
+}
 
 func (s *subscription) wakeAt(t time.Time) {
 	if s.alarm.IsZero() || t.Before(s.alarm) {
@@ -222,7 +229,7 @@ func (s *subscription) review(now time.Time) {
 		}
 	}
 	if moved || waiting {
-		s.nextTick = now.Add(tick)
+		s.tickAfter(now)
 	} else if s.queue.len() == 0 && len(s.held) == 0 {
 		s.shed()
 	}

@@ -91,7 +91,7 @@ func (r *frameReader) next(f *frame) error {
 	if header, err = r.take(messageHeader); err != nil {
 		return err
 	}
-	f.stamp = int64(binary.BigEndian.Uint64(header)) //nolint:gosec // the field is signed
+	f.stamp = int64(binary.BigEndian.Uint64(header))
 	f.attempts = binary.BigEndian.Uint16(header[8:])
 	f.id = nsq.MessageID(header[10:])
 	if bytes.IndexByte(f.id[:], '\n') >= 0 {

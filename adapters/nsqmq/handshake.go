@@ -71,6 +71,16 @@ func (c *conn) dial(ctx context.Context, addr string, src source) (*link, error)
 	return l, nil
 }
 
+// visit subscribes and leaves, which creates a lasting channel, and removes an
+// ephemeral topic that no one else reads.
+func (c *conn) visit(ctx context.Context, addr string, src source) error {
+	l, err := c.dial(ctx, addr, src)
+	if err == nil {
+		l.close(errClosed)
+	}
+	return err
+}
+
 func (c *connector) handshake(ctx context.Context, l *link, src source) error {
 	if err := c.identify(l, src); err != nil {
 		return err

@@ -3,12 +3,19 @@ package nsqmq
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/internal/record"
 )
 
-// sinkReady is how many discarded messages may be on their way to a sink.
-const sinkReady = 16
+const (
+	// sinkReady is how many discarded messages may be on their way to a sink.
+	sinkReady = 16
+
+	// headerFailure marks a copy that is bound for a failure queue.
+	headerFailure = record.Prefix + "Failed-Key"
+)
 
 // An outlet is a link for publishing to one node.
 type outlet struct {
@@ -70,8 +77,11 @@ func (o *outlet) confirm(ctx context.Context, mark uint64) error {
 // in order. It fails over by failing: the next publisher takes another node.
 type publisher struct {
 	*outlet
-	topic   string
-	retries string // where a queue's retry copies go
+	topic string
+
+	// Of a queue only.
+	retries  string // where its retry copies go
+	declared bool   // its channel is known to exist
 
 	inbox, replyTopic string // the last ReplyTo, and its topic
 }
@@ -104,6 +114,9 @@ func (c *conn) Publisher(ctx context.Context, a adapters.Address) (adapters.Publ
 }
 
 func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(context.Context) error {
+	if err := p.declareForFailures(ctx, batch); err != nil {
+		return func(context.Context) error { return err }
+	}
 	w := p.newBatch()
 	for i := range batch {
 		if err := p.add(w, &batch[i]); err != nil {
@@ -114,9 +127,25 @@ func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(
 	return func(ctx context.Context) error { return p.confirm(ctx, mark) }
 }
 
+// declareForFailures creates a failure queue's channel before its first message,
+// or the first nsq_tail would carry off the topic's backlog. Other queues are
+// left alone: their readers may be plain clients, with channels of their own.
+func (p *publisher) declareForFailures(ctx context.Context, batch []adapters.Message) error {
+	if p.declared || p.retries == "" || len(batch) == 0 || !isFailure(&batch[0]) {
+		return nil
+	}
+	err := p.conn.visit(ctx, p.addr, source{topic: p.topic, channel: p.conn.Channel})
+	if p.declared = err == nil || errors.Is(err, adapters.ErrDenied); p.declared {
+		return nil
+	}
+	return err
+}
+
+func isFailure(m *adapters.Message) bool { return m.Header[headerFailure] != "" }
+
 func (p *publisher) add(w *batchWriter, m *adapters.Message) error {
 	topic := p.topic
-	if p.retries != "" && m.Header[adapters.HeaderAttempt] != "" {
+	if p.retries != "" && m.Header[adapters.HeaderAttempt] != "" && !isFailure(m) {
 		topic = p.retries
 	}
 	if m.ReplyTo == "" {

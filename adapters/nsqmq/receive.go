@@ -84,7 +84,7 @@ const idSize = nsq.MsgIDLength + 1 + 16
 func (u *unpacker) add(m *adapters.Message, d *delivery, origin string) {
 	m.Body, m.Deliveries = d.body, int(d.attempts)
 	var stamp [8]byte
-	binary.BigEndian.PutUint64(stamp[:], uint64(d.stamp)) //nolint:gosec // only its bits matter
+	binary.BigEndian.PutUint64(stamp[:], uint64(d.stamp))
 	u.ids = hex.AppendEncode(append(append(u.ids, d.id[:]...), '-'), stamp[:])
 	u.origins = append(u.origins, origin)
 }

@@ -86,10 +86,8 @@ func (c *conn) sweep(ctx context.Context, d time.Duration) bool {
 	for r, used := range idle {
 		done := time.Since(used) > abandonAfter
 		if slices.ContainsFunc(nodes, func(n *node) bool { return n.addr == r.addr }) {
-			l, err := c.dial(ctx, r.addr, source{topic: r.topic, channel: sinkChannel})
-			if err == nil {
-				l.close(errClosed)
-			} else if adapters.Permanent(err) {
+			err := c.visit(ctx, r.addr, source{topic: r.topic, channel: sinkChannel})
+			if adapters.Permanent(err) {
 				c.warn(r.topic, err)
 			}
 			done = done || err == nil || adapters.Permanent(err)
