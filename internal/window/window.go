@@ -84,7 +84,8 @@ func (w *Window[E]) Add(m *adapters.Message, entry E) (began bool) {
 func (w *Window[E]) begin() *Batch[E] {
 	var b *Batch[E]
 	if n := len(w.spares); n > 0 {
-		b, w.spares = w.spares[n-1], slices.Delete(w.spares, n-1, n)
+		b = w.spares[n-1]
+		w.spares = slices.Delete(w.spares, n-1, n)
 	} else {
 		b = new(Batch[E])
 	}
