@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/bench/internal/hand"
+	"github.com/chanmq/chanmq/internal/membroker"
 	"github.com/chanmq/chanmq/internal/servers"
 )
 
@@ -51,10 +52,9 @@ func (f *Farm) Lease(scheme string, slow bool) (Lease, error) {
 }
 
 func (f *Farm) lease(scheme, name string) (Lease, error) {
-	nothing := func([]string) error { return nil }
 	switch {
 	case scheme == "mem":
-		return Lease{"mem://" + name, nothing}, nil
+		return Lease{"mem://" + name, func([]string) error { membroker.Forget(name); return nil }}, nil
 	case scheme == "amqp":
 		if err := f.startRabbitMQ(); err != nil {
 			return Lease{}, err
@@ -65,7 +65,7 @@ func (f *Farm) lease(scheme, name string) (Lease, error) {
 		return Lease{f.HTTPSQS, f.resetHTTPSQS}, nil
 	}
 	addr, err := f.server.replace(scheme) // which discards the last trial's
-	return Lease{scheme + "://" + addr, nothing}, err
+	return Lease{scheme + "://" + addr, func([]string) error { return nil }}, err
 }
 
 func (f *Farm) startRabbitMQ() error {
