@@ -47,11 +47,11 @@ func (m maker) typ(depth int) reflect.Type {
 	case 4:
 		return m.typ(0)
 	}
-	fields := make([]reflect.StructField, 1+m.IntN(5))
-	for i := range fields {
+	var fields []reflect.StructField
+	for i := range 1 + m.IntN(5) {
 		key := pick(m, "", "", fmt.Sprint("k", i), fmt.Sprint("Straße-", i), fmt.Sprint("a_rather_long_key_name_", i))
 		tag := pick(m, key, key, key+",omitempty", key+",omitzero", key+",string", "-")
-		fields[i] = reflect.StructField{Name: fmt.Sprint("F", i), Type: m.typ(depth - 1), Tag: reflect.StructTag(`json:"` + tag + `"`)}
+		fields = append(fields, reflect.StructField{Name: fmt.Sprint("F", i), Type: m.typ(depth - 1), Tag: reflect.StructTag(`json:"` + tag + `"`)})
 	}
 	if m.IntN(6) == 0 {
 		fields = append(fields, reflect.StructField{Name: "Base", Type: pick(m, typesOf(Base{}, &Base{})...), Anonymous: true})
