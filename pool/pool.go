@@ -123,7 +123,7 @@ func (p *Pool[C]) get(ctx context.Context, giveUp func(error) bool) (*Handle[C],
 			if !live && giveUp != nil && giveUp(dial.err) {
 				return nil, dial.err
 			}
-			share, lastErr = true, dial.err
+			share, lastErr = live, dial.err
 		}
 	}
 	if lastErr != nil {

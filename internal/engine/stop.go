@@ -129,7 +129,8 @@ func (in *Inbox[M]) abandon() {
 	in.abandoned, in.dropping = true, true
 	in.recall.Raise()
 	for _, d := range slices.Clone(in.ledger.all) {
-		if d.state != held {
+		// A relay settles its message at once, and alone knows if it was handed over.
+		if d.state != held || in.cfg.Relay != nil {
 			continue
 		}
 		in.interrupt(d, endClosed)
