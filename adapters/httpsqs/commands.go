@@ -18,7 +18,7 @@ func (c *Config) target(queue string) target {
 	if c.Password != "" {
 		auth = "auth=" + url.QueryEscape(c.Password) + "&"
 	}
-	return target("POST /?" + auth + "name=" + url.QueryEscape(queue) + "&opt=")
+	return target(opening + "?" + auth + "name=" + url.QueryEscape(queue) + "&opt=")
 }
 
 // The commands without a body. Those that end in = take a number.
@@ -63,9 +63,9 @@ func (l *link) askPut(t target, data []byte) {
 }
 
 func (l *link) endHead(bodySize int) {
-	out := append(append(l.out, " HTTP/1.1\r\nHost: "...), l.cfg.Addr...)
-	out = strconv.AppendInt(append(out, "\r\nContent-Length: "...), int64(bodySize), 10)
-	l.out = append(out, "\r\n\r\n"...)
+	l.out = append(append(l.out, " HTTP/1.1\r\nHost: "...), l.cfg.Addr...)
+	l.out = strconv.AppendInt(append(l.out, "\r\nContent-Length: "...), int64(bodySize), 10)
+	l.out = append(l.out, "\r\n\r\n"...)
 	l.owed++
 }
 

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/chanmq/chanmq/internal/socket"
@@ -22,8 +21,6 @@ const (
 
 	// inlineWrite is what fits in a socket's buffers whether or not we read.
 	inlineWrite = 32 << 10
-
-	writeChunk = 256 << 10
 )
 
 // A link pipelines requests on one socket, which it dials when it needs one. It
@@ -32,7 +29,7 @@ type link struct {
 	cfg     *Config
 	sockets *socket.Set
 
-	conn    *timedConn // nil until dialled, and after a failure
+	conn    *stream // nil until dialled, and after a failure
 	replies replyReader
 	out     []byte
 	owed    int // replies still to read
@@ -58,7 +55,7 @@ func (l *link) run(ctx context.Context, read func() error) error {
 	if err := l.connect(ctx); err != nil {
 		return err
 	}
-	conn, out := l.conn, l.out
+	conn, out := l.conn, l.conn.resume(l.out)
 	defer l.bind(ctx)()
 	if len(out) <= inlineWrite {
 		if _, err := conn.Write(out); err != nil {
@@ -69,8 +66,10 @@ func (l *link) run(ctx context.Context, read func() error) error {
 
 	// The server stops reading while its replies back up.
 	written := make(chan struct{})
+	conn.writing.Store(true)
 	go func() {
 		defer close(written)
+		defer conn.writing.Store(false)
 		_, _ = conn.Write(out) // what fails a write fails the reads too
 	}()
 	err := read()
@@ -105,14 +104,13 @@ func (l *link) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tcp := raw.(*net.TCPConn)
 	// A get that we gave up on must not reach the server after the socket closes.
-	_ = tcp.SetLinger(0)
-	member, err := l.sockets.Add(tcp)
+	_ = raw.(*net.TCPConn).SetLinger(0)
+	member, err := l.sockets.Add(raw)
 	if err != nil {
 		return err
 	}
-	l.conn = &timedConn{Conn: member, patience: l.cfg.Timeout, ack: quickAck(tcp)}
+	l.conn = &stream{Conn: member, patience: l.cfg.Timeout}
 	l.replies = replyReader{in: bufio.NewReaderSize(l.conn, readBuffer), limit: l.cfg.MaxMessageSize}
 	return nil
 }
@@ -171,30 +169,4 @@ func (l *link) close() {
 		_ = l.conn.Close()
 		l.conn = nil
 	}
-}
-
-// A timedConn fails once no byte has moved, either way, for its patience.
-type timedConn struct {
-	net.Conn
-	patience time.Duration
-	ack      func()
-	midway   bool // some of a pipeline's replies have come; the reader's
-}
-
-func (c *timedConn) Read(p []byte) (int, error) {
-	if c.midway {
-		c.ack()
-	}
-	_ = c.SetDeadline(time.Now().Add(c.patience))
-	return c.Conn.Read(p)
-}
-
-func (c *timedConn) Write(p []byte) (int, error) {
-	for chunk := range slices.Chunk(p, writeChunk) {
-		_ = c.SetDeadline(time.Now().Add(c.patience))
-		if _, err := c.Conn.Write(chunk); err != nil {
-			return 0, err
-		}
-	}
-	return len(p), nil
 }

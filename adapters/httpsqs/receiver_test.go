@@ -85,7 +85,7 @@ func TestCloseKeepsAcksBeyondTheHead(t *testing.T) {
 	r.put(1, 8)
 	s := r.subscribe(r.conn(), jobs, 6)
 	got := s.take(6)
-	r.ok(s.Subscription.Stop(r.ctx))
+	r.ok(s.Stop(r.ctx))
 	s.settle(adapters.Release, got[0])
 	s.settle(adapters.Ack, got[4], got[1], got[3])
 	r.ok(s.close())
@@ -151,7 +151,7 @@ func TestUncertainGets(t *testing.T) {
 			conn := r.dial(connector)
 			s := r.subscribe(conn, jobs, 5)
 			got := s.take(5)
-			r.ok(s.Subscription.Stop(r.ctx))
+			r.ok(s.Stop(r.ctx))
 			s.settle(adapters.Ack, got...)
 			<-swallowed
 			r.kill(conn, s)
@@ -228,7 +228,7 @@ func TestSharedReceiversDivideAQueue(t *testing.T) {
 	b := r.subscribe(r.dial(r.connector("?shared=true")), jobs, 10)
 	r.put(1, 25)
 	fromA, fromB := a.take(10), b.take(10)
-	r.ok(a.Subscription.Stop(r.ctx))
+	r.ok(a.Stop(r.ctx))
 	a.settle(adapters.Ack, fromA[:4]...)
 	a.settle(adapters.Release, fromA[4:7]...)
 	r.ok(a.close()) // with three unsettled
@@ -249,7 +249,7 @@ func TestSharedReceiverPutsBackAfterAnOutage(t *testing.T) {
 	connector := r.connector("?shared=true")
 	s := r.subscribe(r.dial(connector), jobs, 10)
 	s.take(3)
-	r.Server.Stop()
+	r.Stop()
 	if err := s.close(); err == nil || !strings.Contains(err.Error(), "3 messages") {
 		t.Errorf("Close: %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // patience bounds a start or a stop, on a machine that is busy.
-const patience = time.Minute
+const patience = 30 * time.Second
 
 // A Program is a real HTTPSQS running as a child process, with the methods of a
 // [Server]. It is safe for concurrent use.
@@ -75,30 +75,42 @@ func (p *Program) Start() error {
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
-	return errors.Join(errors.New("start httpsqs: it did not open its port"), p.stop())
+	return errors.Join(errors.New("start httpsqs: it did not open its port"), p.kill())
 }
 
-// Stop asks the server to save its data and exit, and waits for it.
+// Stop asks the server to save its data and exit, and waits for it. The server
+// does that in a signal handler, which can hang if it interrupts a request.
 func (p *Program) Stop() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.stop()
-}
-
-// Close is Stop.
-func (p *Program) Close() error { return p.Stop() }
-
-func (p *Program) stop() error {
-	cmd := p.cmd
-	if cmd == nil {
+	if p.cmd == nil {
 		return nil
 	}
-	p.cmd = nil
-	_ = cmd.Process.Signal(syscall.SIGTERM) // it may have exited
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have exited
 	select {
 	case <-p.exited:
+		p.cmd = nil
 		return nil
 	case <-time.After(patience):
-		return errors.Join(errors.New("stop httpsqs: it did not exit"), killSession(cmd))
+		return errors.Join(errors.New("stop httpsqs: it did not exit"), p.kill())
 	}
+}
+
+// Close ends the server without saving its data.
+func (p *Program) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.kill()
+}
+
+func (p *Program) kill() error {
+	if p.cmd == nil {
+		return nil
+	}
+	if err := killSession(p.cmd); err != nil {
+		return fmt.Errorf("kill httpsqs: %w", err)
+	}
+	<-p.exited
+	p.cmd = nil
+	return nil
 }

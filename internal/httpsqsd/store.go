@@ -139,7 +139,7 @@ func (q *queue) describe(dst, name []byte, asJSON bool) []byte {
 		unread, lap = unread+q.capacity, "2nd"
 	}
 	if asJSON {
-		//nolint:gocritic // the real server does not escape the name
+		// The real server does not escape the name.
 		return fmt.Appendf(dst, `{"name":"%s","maxqueue":%d,"putpos":%d,"putlap":%c,"getpos":%d,"getlap":1,"unread":%d}`+"\n",
 			name, q.capacity, q.put, lap[0], q.get, unread)
 	}
