@@ -20,6 +20,7 @@ const (
 	codeConsumerNameInUse = 10013
 	codeConsumerNotFound  = 10014
 	codeNoResources       = 10023
+	codeConsumerLimit     = 10026
 	codeNoMemory          = 10028
 	codeNoMessage         = 10037
 	codeNotForAccount     = 10039

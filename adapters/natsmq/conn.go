@@ -83,14 +83,14 @@ func (c *conn) Watch(ctx context.Context) error {
 	}
 }
 
-// lost says why the connection ended. It is never a permanent error: a new
-// connection will find out whether the cause lasts.
+// lost says why the connection ended. It keeps only the cause's text: a socket's
+// io.EOF is not the end of a subscription, and the next dial decides what lasts.
 func (c *conn) lost() error {
 	if c.link.silent.Load() {
 		return fmt.Errorf("%w: the server was silent for three heartbeats", errLost)
 	}
 	if err := c.nc.LastError(); err != nil && !errors.Is(err, nats.ErrPermissionViolation) {
-		return fmt.Errorf("%w: %w", errLost, err)
+		return fmt.Errorf("%w: %s", errLost, err.Error())
 	}
 	return errLost
 }

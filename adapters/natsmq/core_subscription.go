@@ -48,7 +48,7 @@ func (c *conn) newCoreSubscription(ctx context.Context, a adapters.Address) (ada
 		backlog: backlog{maxMessages: c.BufferMessages, maxBytes: c.BufferBytes, ready: mailbox.NewSignal()},
 	}
 	queue := a.Group
-	switch a.Kind { //nolint:exhaustive // the others subscribe to their name and group
+	switch a.Kind {
 	case adapters.Service:
 		queue = serviceGroup
 	case adapters.Inbox:

@@ -105,6 +105,7 @@ func (k *connector) connect(ctx context.Context, e endpoint, user nats.Options, 
 		c.link.sockets.Cut()
 		return nil, cmp.Or(d.err, err) // nats.go turns a refused connection into "no servers"
 	}
+	c.link.up.Store(true)
 	c.nc, c.maxPayload = nc, int(nc.MaxPayload())
 	if !kept {
 		return nil, errors.Join(ctx.Err(), c.Close(ctx))

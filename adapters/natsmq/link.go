@@ -15,6 +15,7 @@ import (
 // its own pings need, so a dead link can only be noticed and cut from below.
 type link struct {
 	sockets socket.Set
+	up      atomic.Bool // the handshake is over
 	heard   atomic.Bool // bytes arrived since watch last looked
 	silent  atomic.Bool // watch gave the link up
 }
@@ -54,10 +55,17 @@ func (c linkConn) Read(p []byte) (int, error) {
 
 // Write closes the socket on failure. nats.go would drop the bytes and carry
 // on, and a later ping would then confirm messages that were never sent.
+//
+// During the handshake it leaves the failure to the read that follows, which
+// gets the server's reason for hanging up, such as a missing certificate.
 func (c linkConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	if err != nil {
+	switch {
+	case err == nil:
+	case c.link.up.Load():
 		_ = c.Close()
+	default:
+		return len(p), nil
 	}
 	return n, err
 }

@@ -244,5 +244,8 @@ func (s *pullSubscription) Close(ctx context.Context) error {
 			return err
 		}
 	}
+	if interrupted && !stopped {
+		return s.Ping(ctx) // the consumer may not be there to answer
+	}
 	return s.confirmOutcomes(ctx)
 }

@@ -28,7 +28,7 @@ func replySubject(text *arena, prefix string, m *adapters.Message) string {
 	if m.Timeout%time.Millisecond > 0 || m.Timeout < 0 {
 		ms++
 	}
-	return text.number(uint64(ms), prefix, m.ReplyTo, ".", m.CorrelationID, timeoutToken) //nolint:gosec // not negative
+	return text.number(uint64(ms), prefix, m.ReplyTo, ".", m.CorrelationID, timeoutToken)
 }
 
 // timeLeft returns how long the caller will still wait, as Message.Timeout
@@ -42,7 +42,7 @@ func timeLeft(reply string, waited time.Duration) time.Duration {
 	if err != nil || ms == 0 {
 		return 0
 	}
-	if left := time.Duration(ms)*time.Millisecond - waited; left > 0 { //nolint:gosec // at most 43 bits
+	if left := time.Duration(ms)*time.Millisecond - waited; left > 0 {
 		return left
 	}
 	return -1

@@ -57,7 +57,7 @@ func fitting(s *stream, batch []adapters.Message) int {
 		if limit <= 0 {
 			return math.MaxInt64
 		}
-		return (limit - int64(used)) / 2 //nolint:gosec // bounded by the limit
+		return (limit - int64(used)) / 2
 	}
 	messages, bytes := half(s.Config.MaxMsgs, s.State.Msgs), half(s.Config.MaxBytes, s.State.Bytes)
 	for i := range batch {

@@ -160,7 +160,12 @@ func (c *conn) createStream(ctx context.Context, a adapters.Address) (*stream, e
 		c.Streams.Configure(&config)
 		config.Name, config.Subjects = streamName(a), []string{a.Name}
 	}
-	return call[stream](ctx, c, "STREAM.CREATE."+config.Name, config)
+	s, err := call[stream](ctx, c, "STREAM.CREATE."+config.Name, config)
+	if hasCode(err, codeConsumerLimit) && config.MaxConsumers == manyConsumers {
+		config.MaxConsumers = 0 // the account has a limit, which then applies
+		return call[stream](ctx, c, "STREAM.CREATE."+config.Name, config)
+	}
+	return s, err
 }
 
 // soleStream picks the stream that a consumer of a reads.

@@ -1,7 +1,9 @@
 package natsmq
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -37,6 +39,7 @@ type flight struct {
 	first    uint64
 	settled  []bool
 	left     int
+	doubt    error // why the batch must be sent again
 	done     chan struct{}
 }
 
@@ -89,7 +92,7 @@ func (p *streamPublisher) launch(batch []adapters.Message) *flight {
 	for i := range batch {
 		err := broken
 		if err == nil {
-			err = p.write(&batch[i], p.text.number(f.first+uint64(i), p.inbox)) //nolint:gosec // an index
+			err = p.write(&batch[i], p.text.number(f.first+uint64(i), p.inbox))
 		}
 		if err != nil {
 			p.mu.Lock()
@@ -107,16 +110,14 @@ func (p *streamPublisher) await(ctx context.Context, f *flight) (err error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.flights = slices.DeleteFunc(p.flights, func(other *flight) bool { return other == f })
-		if p.broken == nil {
-			p.broken = err
-		}
+		p.broken = cmp.Or(p.broken, err)
 	}()
 	timeout := time.NewTimer(p.Timeout)
 	defer timeout.Stop()
 	for seen := p.progress(); ; timeout.Reset(p.Timeout) {
 		select {
 		case <-f.done:
-			return nil
+			return f.doubt
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-timeout.C:
@@ -140,9 +141,15 @@ func (p *streamPublisher) settle(f *flight, i int, position uint64, err error) {
 		return
 	}
 	f.settled[i] = true
-	f.messages[i].Position, f.messages[i].Err = position, err
-	if err != nil && p.broken == nil && !adapters.Permanent(err) {
-		p.broken = err
+	switch {
+	case err == nil:
+		f.messages[i].Position = position
+	case adapters.Permanent(err):
+		f.messages[i].Err = err
+	case errors.Is(err, adapters.ErrFull):
+		f.messages[i].Err, p.broken = err, cmp.Or(p.broken, err)
+	default:
+		f.doubt, p.broken = cmp.Or(f.doubt, err), cmp.Or(p.broken, err)
 	}
 	p.answered++
 	if f.left--; f.left == 0 {
@@ -172,7 +179,7 @@ func (p *streamPublisher) answer(m *nats.Msg) {
 		} else if refusal != nil {
 			err = classifyRefusal(refusal)
 		}
-		p.settle(f, int(i), position, err) //nolint:gosec // less than a length
+		p.settle(f, int(i), position, err)
 		return
 	}
 }
@@ -213,9 +220,7 @@ func (p *streamPublisher) abort(cause error) {
 	cause = fmt.Errorf("acks stopped arriving: %s", cause.Error())
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.broken == nil {
-		p.broken = cause
-	}
+	p.broken = cmp.Or(p.broken, cause)
 	for _, f := range p.flights {
 		for i := range f.messages {
 			p.settle(f, i, 0, cause)
