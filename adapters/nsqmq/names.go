@@ -97,8 +97,9 @@ func checkAddress(a adapters.Address) error {
 	case a.Group != "" && !isLasting(a.Group):
 		return fmt.Errorf("%w: on NSQ a group's name is %s", adapters.ErrInvalidName, nameRule)
 	case isStored(a) && !isLasting(a.Name):
-		return fmt.Errorf("%w: an ephemeral NSQ topic stores nothing; drop %s, or use a Topic with no Group",
-			errors.ErrUnsupported, ephemeral)
+		// Unsupported as well, so that an ephemeral topic can do without a failure queue.
+		return fmt.Errorf("%w: storing in an ephemeral NSQ topic is an %w; drop %s, or use a Topic with no Group",
+			adapters.ErrInvalidName, errors.ErrUnsupported, ephemeral)
 	}
 	return nil
 }
