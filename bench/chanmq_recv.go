@@ -139,19 +139,23 @@ func (c *ourClient[T]) rejectBacklog(queue string) {
 	c.t.Must(r.Drain(c.t.Context()))
 }
 
+// walk is not waited for, since NSQ ends a listing only after a silence.
+func (c *ourClient[T]) walk(queue string, each func(*bind.Failure[T])) {
+	c.t.Go(func() {
+		for f, err := range bind.Failures(c.t.Context(), c.in, c.address(queue)) {
+			c.t.Must(err)
+			each(f)
+		}
+	})
+}
+
 func (c *ourClient[T]) list(queue string) bind.Binding {
-	for f, err := range bind.Failures(c.t.Context(), c.in, c.address(queue)) {
-		c.t.Must(err)
-		c.arrive(c.t, f.Value)
-	}
+	c.walk(queue, func(f *bind.Failure[T]) { c.arrive(c.t, f.Value) })
 	return nil
 }
 
 func (c *ourClient[T]) replay(queue string) bind.Binding {
 	b := c.rangeOverC(queue)
-	for f, err := range bind.Failures(c.t.Context(), c.in, c.address(queue)) {
-		c.t.Must(err)
-		c.t.Must(f.Replay(c.t.Context()))
-	}
+	c.walk(queue, func(f *bind.Failure[T]) { c.t.Must(f.Replay(c.t.Context())) })
 	return b
 }

@@ -15,7 +15,7 @@ var jobTable = &table{
 	section: "job", title: "The job", rounds: 5, share: 1, matches: jobMatches,
 	about: "One goroutine sends orders of 256 bytes of JSON on `Sender.C`, and one `range` loop on a second connection " +
 		"checks and acks them, with chanmq's defaults. Peers use `encoding/json`. No sender gets more than 10,000 values " +
-		"ahead. CPU and allocations are the client's, both ends together.",
+		"ahead. Timing starts after a short warm-up. CPU and allocations are the client's, both ends together.",
 	columns: []column{
 		brokerColumn, contenderColumn, rateColumn, cpuColumn, allocsColumn,
 		figure("Ratio to the best peer", func(r row) float64 { return r.ratioTo(rolePeer) }, multiple),
@@ -43,7 +43,7 @@ func streaming(name string, senders int, stream peer.Stream) rival {
 func encodedConn(e peer.Encoding[Order]) func(*trial.T) {
 	return func(t *trial.T) {
 		out := peer.EncodedConn(t, t.Name(), e, func(v Order) { orders.arrive(t, v) })
-		t.Measure(func() { pump(t, orders, 1, outlet[Order]{put: func(v Order) { out <- v }}) })
+		timePump(t, orders, 1, outlet[Order]{put: func(v Order) { out <- v }})
 	}
 }
 

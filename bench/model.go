@@ -50,6 +50,7 @@ type match struct {
 	count   int           // sized by this count
 	backlog bool          // everything is sent before anything is received
 	pause   time.Duration // between lone messages
+	many    bool          // has many bindings, which are slow to make and to warm up
 	slow    bool          // over a link with a delay
 }
 
@@ -72,11 +73,18 @@ type contender struct {
 	times  int     // multiplies the count, if not 0
 }
 
-// plan says how to run a match for about d.
-func (m match) plan(d time.Duration) trial.Plan {
+// plan says how to run a match for a share of the time that -time gives.
+func (m match) plan(unit time.Duration, share float64) trial.Plan {
 	// The limits keep core NATS from dropping messages, and nsqd from spilling them to disk.
 	const mostAhead, mostBytesAhead = 10_000, 16 << 20
-	plan := trial.Plan{Time: d, Count: m.count, Pause: m.pause, Limit: 20*time.Second + 20*d}
+	d := time.Duration(float64(unit) * share)
+	plan := trial.Plan{Time: d, Count: m.count, Warm: unit / 20, Pause: m.pause, Limit: 20*time.Second + 20*d}
+	if m.many {
+		plan.Limit += 100 * time.Second
+	}
+	if m.slow || m.many {
+		plan.Warm *= 4
+	}
 	if !m.backlog {
 		plan.Ahead = min(mostAhead, mostBytesAhead/max(m.size, 1))
 	}

@@ -71,7 +71,7 @@ func requester(t *trial.T, p bind.Procedure[Order, Order], responders int) *bind
 }
 
 func ask(t *trial.T, goroutines int, put func(Order)) {
-	t.Measure(func() { pump(t, orders, goroutines, outlet[Order]{put: put}) })
+	timePump(t, orders, goroutines, outlet[Order]{put: put})
 }
 
 func futures(t *trial.T) {

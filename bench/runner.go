@@ -87,7 +87,7 @@ func (r *runner) runTable(ctx context.Context, t *table) (all []row) {
 }
 
 func (r *runner) runMatch(ctx context.Context, t *table, s *system, m match) []row {
-	plan := m.plan(time.Duration(float64(r.time) * t.share))
+	plan := m.plan(r.time, t.share)
 	rows := make([]row, len(m.contenders))
 	for i, c := range m.contenders {
 		rows[i] = row{system: s, match: m.name, contender: c, rivals: rows}
@@ -148,7 +148,7 @@ func (r *runner) runOnce(ctx context.Context, s *system, m match, c contender, p
 	case ctx.Err() != nil:
 		return result, ctx.Err()
 	case err != nil:
-		fmt.Fprintf(r.log, "FAILED %s: %v\n", name, err)
+		fmt.Fprintf(r.log, "FAILED %s: %.2000v\n", name, err)
 		r.failures = append(r.failures, fmt.Errorf("%s failed", name))
 	case r.verbose:
 		fmt.Fprintf(r.log, "%s: %d in %v, %.0f/s (%v in all)\n", name, result.Count,

@@ -105,7 +105,7 @@ var idleTable = &table{
 		if s == httpSQS {
 			count, limit = count/10, mostPollCPU
 		}
-		return []match{{name: "idle", count: count, contenders: []contender{{name: "chanmq", target: limit, run: idling(s)}}}}
+		return []match{{name: "idle", count: count, many: true, contenders: []contender{{name: "chanmq", target: limit, run: idling(s)}}}}
 	},
 }
 

@@ -11,7 +11,7 @@ var wideTable = &table{
 	section: "wide", title: "Every interface", rounds: 3, share: 0.2, matches: wideMatches, perSystem: true, condensed: true,
 	about: "Each row changes one thing in the job, beside the hand-tuned client doing the same work: it waits for each confirm " +
 		"where `Publish` and `Replay` do, and acks a relayed, retried or failed message once its copy is confirmed. " +
-		"Every row must reach 70%.",
+		"Streams are timed after a short warm-up; a backlog, from binding to its last value. Every row must reach 70%.",
 	columns: []column{
 		caseColumn, text("Interface", contenderColumn.cell), rateColumn, cpuColumn, allocsColumn,
 		figure("By hand", func(r row) float64 { return r.best(r.versus).rate() }, perSecond),
@@ -92,7 +92,7 @@ func wideMatches(_ *config, s *system) []match {
 		shaped("256 B, a map of text", s, labels),
 		shaped("4 KiB, floats", s, series),
 		shaped("256 KiB, prose and bytes", s, documents),
-		match{name: "100 bindings"}.beside(their(wide, them{queues: many}), our(both, wide, us{})),
+		match{name: "100 bindings", many: true}.beside(their(wide, them{queues: many}), our(both, wide, us{})),
 	}
 	if s.stores() {
 		waiting := func(name string) match { return match{name: name, counted: true, backlog: true} }

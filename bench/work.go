@@ -28,8 +28,24 @@ type ends[T any] struct {
 // An opener connects a contender.
 type opener[T any] func(*trial.T, shape[T]) ends[T]
 
-// pump sends the trial's values, to each outlet in turn, and waits for the confirms.
+// pump sends the trial's values, and waits for the confirms.
 func pump[T any](t *trial.T, s shape[T], senders int, outlets ...outlet[T]) {
+	deal(t, s, senders, outlets)
+	for _, o := range outlets {
+		if o.flush != nil {
+			o.flush()
+		}
+	}
+}
+
+// timePump measures pump, after a warm-up.
+func timePump[T any](t *trial.T, s shape[T], senders int, outlets ...outlet[T]) {
+	t.WarmUp(func() { deal(t, s, senders, outlets) })
+	t.Measure(func() { pump(t, s, senders, outlets...) })
+}
+
+// deal puts values to each outlet in turn.
+func deal[T any](t *trial.T, s shape[T], senders int, outlets []outlet[T]) {
 	var push func()
 	if outlets[0].push != nil {
 		push = func() {
@@ -49,11 +65,6 @@ func pump[T any](t *trial.T, s shape[T], senders int, outlets ...outlet[T]) {
 	if push != nil {
 		push()
 	}
-	for _, o := range outlets {
-		if o.flush != nil {
-			o.flush()
-		}
-	}
 }
 
 // live times a stream from its first send to its last arrival.
@@ -69,7 +80,7 @@ func spread[T any](queues int, s shape[T], open opener[T]) func(*trial.T) {
 			e.recv(queue)
 			outlets[i] = e.send(queue)
 		}
-		t.Measure(func() { pump(t, s, e.senders, outlets...) })
+		timePump(t, s, e.senders, outlets...)
 	}
 }
 

@@ -12,6 +12,9 @@ type feed struct {
 	next, limit atomic.Int64
 
 	mu     sync.Mutex
+	first  int64 // the number with which this stage began: the warm-up, or the rest
+	count  int64 // of the stage, or 0 if it goes by the clock
+	length time.Duration
 	began  time.Time
 	over   bool
 	sentAt atomic.Int64 // of the lone value, since began
@@ -26,6 +29,12 @@ const (
 	// most of its time on a backlog made in its first milliseconds.
 	headStart = 1024
 )
+
+func (f *feed) begin(length time.Duration, count int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.first, f.count, f.length, f.over = f.next.Load(), int64(count), length, false
+}
 
 // Next returns the number of the next value to send, or false when enough have
 // been sent. Before it waits for arrivals it calls idle, if that is not nil, to
@@ -64,16 +73,16 @@ func (t *T) extend() (awaited int64, over bool) {
 	if f.next.Load() < sent {
 		return 0, false
 	}
-	if sent == 0 {
+	if sent == f.first {
 		f.began = time.Now()
 	}
 	if f.over = f.over || t.enough(sent, arrived); f.over {
 		return 0, true
 	}
 
-	run := min(1+sent/32, longestRun)
-	if t.Count > 0 {
-		run = min(run, int64(t.Count)-sent)
+	run := min(1+(sent-f.first)/32, longestRun)
+	if f.count > 0 {
+		run = min(run, f.first+f.count-sent)
 	}
 	switch ahead := int64(t.Ahead); {
 	case t.Pause > 0:
@@ -84,8 +93,8 @@ func (t *T) extend() (awaited int64, over bool) {
 		f.sentAt.Store(int64(time.Since(f.began)))
 		run = 1
 	case ahead > 0:
-		if t.Count == 0 {
-			ahead = min(ahead, headStart+arrived)
+		if f.count == 0 {
+			ahead = min(ahead, headStart+arrived-f.first)
 		}
 		if sent-arrived >= ahead {
 			return sent - ahead + max(1, ahead/8), false
@@ -100,14 +109,15 @@ func (t *T) extend() (awaited int64, over bool) {
 // enough reports whether to stop: at the count, or when what was sent will
 // arrive at about the planned time.
 func (t *T) enough(sent, arrived int64) bool {
+	f := &t.feed
 	switch {
 	case t.ctx.Err() != nil || sent > capacity-longestRun:
 		return true
-	case t.Count > 0:
-		return sent >= int64(t.Count)
-	case sent == 0:
+	case f.count > 0:
+		return sent-f.first >= f.count
+	case sent == f.first:
 		return false
 	}
-	part := float64(time.Since(t.feed.began)) / float64(t.Time)
-	return part >= 1 || t.Pause == 0 && part >= 0.5 && part*float64(sent) >= float64(arrived)
+	part := float64(time.Since(f.began)) / float64(f.length)
+	return part >= 1 || t.Pause == 0 && part >= 0.5 && part*float64(sent-f.first) >= float64(arrived-f.first)
 }

@@ -21,6 +21,18 @@ type Result struct {
 // Rate returns values per second.
 func (r Result) Rate() float64 { return float64(r.Count) / r.Elapsed.Seconds() }
 
+// WarmUp has f send for the plan's Warm time, so that windows and buffers have
+// grown before Measure. Its values are checked, but not counted.
+func (t *T) WarmUp(f func()) {
+	if t.Warm == 0 {
+		return
+	}
+	t.feed.begin(t.Warm, 0)
+	f()
+	t.Await(t.Sent())
+	t.feed.begin(t.Time, t.Count)
+}
+
 // Measure times f and the wait for every value sent to arrive.
 func (t *T) Measure(f func()) {
 	var before, after runtime.MemStats
@@ -31,11 +43,14 @@ func (t *T) Measure(f func()) {
 	t.Await(t.Sent())
 	t.result.Elapsed, t.result.CPU = time.Since(start), t.CPU()-cpu
 	runtime.ReadMemStats(&after)
-	t.result.Count, t.result.Allocs = t.Sent(), after.Mallocs-before.Mallocs
+	first := int(t.feed.first)
+	t.result.Count, t.result.Allocs = t.Sent()-first, after.Mallocs-before.Mallocs
 
 	t.tally.mu.Lock()
 	defer t.tally.mu.Unlock()
-	t.result.Latencies = slices.Clone(t.tally.latencies)
+	if t.Pause > 0 {
+		t.result.Latencies = slices.Clone(t.tally.latencies[first:])
+	}
 }
 
 // Record adds a figure to the result. Call it from the goroutine that calls Measure.

@@ -20,6 +20,7 @@ import (
 type Plan struct {
 	Time  time.Duration // how long the trial should take, if Count is 0
 	Count int           // how many values to send
+	Warm  time.Duration // how long WarmUp takes
 	Ahead int           // most values sent that have not arrived; 0 for no limit
 	Pause time.Duration // if set, values go one at a time, this far apart, and each is timed
 	Limit time.Duration // the trial fails if it takes longer
@@ -49,7 +50,11 @@ var errFinished = errors.New("the trial is over")
 const grace = 12 * time.Second
 
 // New prepares a trial against the broker at url.
-func New(plan Plan, url string) *T { return &T{Plan: plan, URL: url, Log: io.Discard} }
+func New(plan Plan, url string) *T {
+	t := &T{Plan: plan, URL: url, Log: io.Discard}
+	t.feed.begin(plan.Time, plan.Count)
+	return t
+}
 
 // Run calls f, which must call Measure, then cleans up. It fails unless every
 // value that Next handed out arrived once, intact.

@@ -13,13 +13,15 @@ import (
 // deliver returns a contender that passes every number to arrive.
 func deliver(senders int, arrive func(t *trial.T, seq int)) func(*trial.T) {
 	return func(t *trial.T) {
-		t.Measure(func() {
+		send := func() {
 			t.Parallel(senders, func() {
 				for seq, ok := t.Next(nil); ok; seq, ok = t.Next(nil) {
 					arrive(t, seq)
 				}
 			})
-		})
+		}
+		t.WarmUp(send)
+		t.Measure(send)
 	}
 }
 
@@ -85,13 +87,13 @@ func TestSenderStaysNearReceiverAndEndsOnTime(t *testing.T) {
 	})
 }
 
-func TestLatencyLeavesOutThePause(t *testing.T) {
+func TestLatencyLeavesOutThePauseAndTheWarmUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		plan := trial.Plan{Count: 3, Pause: time.Second, Limit: time.Minute}
+		plan := trial.Plan{Count: 3, Warm: 5 * time.Second, Pause: time.Second, Limit: time.Minute}
 		result, err := trial.New(plan, "").Run(t.Context(), deliver(1, func(t *trial.T, seq int) {
 			time.AfterFunc(7*time.Millisecond, func() { t.Arrive(seq, true) })
 		}))
-		if err != nil || len(result.Latencies) != 3 || result.Latencies[2] != 7*time.Millisecond {
+		if err != nil || result.Count != 3 || len(result.Latencies) != 3 || result.Latencies[2] != 7*time.Millisecond {
 			t.Errorf("got %v and %v, want three of 7ms", result.Latencies, err)
 		}
 	})
