@@ -119,6 +119,26 @@ func testReadOnlyUserIsWarnedOfDeliveryLimit(h *host) {
 	wantError(h, notice.Err, adapters.ErrDenied)
 }
 
+func testDocumentedPermissionsSuffice(h *host) {
+	h.declare("q", nil)
+	as := func(configure, write, read string) *session {
+		h.cfg.URL = h.url(h.addUser(configure, write, read), h.node.Addr())
+		return h.dial()
+	}
+	const ours = "^chanmq[.]"
+	plain, group := as("", "", "^q$").subscribe(queue("q"), 5), as(ours, ours, ours+"|^amq.topic$").subscribe(topic("t", "g"), 5)
+
+	as("", "^amq.default$", "").send(queue("q"), numbered("q", 1)...)
+	as(ours, "^amq.default$", ours).send(queue("q"), delayed("q", "1", time.Millisecond))
+	inOrder(h, plain.read(2), 0)
+
+	as("", "^amq.topic$", "").send(topic("t", ""), numbered("t", 1)...)
+	as(ours, "^amq.default$", ours).send(topic("t", "g"), delayed("t", "1", time.Millisecond))
+	inOrder(h, group.read(2), 0)
+	as(ours, ours+"|^amq.topic$", ours).send(topic("t", ""), delayed("t", "2", time.Millisecond))
+	inOrder(h, group.read(1), 2)
+}
+
 func testStreamIsRefused(h *host) {
 	h.declare("q", amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeStream})
 	_, err := h.dial().conn.Subscribe(h.ctx, queue("q"))

@@ -60,7 +60,10 @@ func TestBroker(t *testing.T) {
 		testWildcards, testWireFormat, testOnlyUnroutedRequestsHaveNoResponders, testReplyWithNowhereToGo,
 		testRefusedLogins, testLinkLostDuringLoginIsAnOutage, testSeveralURLs, testReadOnlyUser,
 		testReadOnlyUserIsWarnedOfDeliveryLimit, testStreamIsRefused, testUnknownKindOfExchange, testBadQueueArgument, testSetupFailure,
-		testRestartIsNeverARefusal,
+		testPlainPublisher, testPlainConsumer, testCallingPlainServer, testServingPlainClient,
+		testExistingQueuesAreUsedAsTheyAre, testQueueChoices, testLengthLimitIsBackPressure, testKindsOfExchange,
+		testSetupRunsBeforeBindingsResume, testDeletedQueueIsDeclaredAgain, testMemoryAlarm,
+		testDocumentedPermissionsSuffice, testRestartIsNeverARefusal,
 	} {
 		run(nameOf(test), test)
 	}

@@ -152,7 +152,7 @@ func (s *subscription) handOver(ctx context.Context, buf []adapters.Message) (in
 	defer clear(s.taken)
 	rest, replaced := s.rescuer.rescue(ctx, s.taken)
 	if len(replaced) > 0 {
-		if _, err := s.settle(replaced); err != nil {
+		if err := s.Settle(ctx, replaced); err != nil {
 			return 0, err
 		}
 	}

@@ -57,7 +57,6 @@ func (s *subscription) Stop(ctx context.Context) error {
 		s.stopping = true
 		all := slices.Clone(s.consumers)
 		s.mu.Unlock()
-		s.rest(all)
 		for _, c := range slices.Backward(all) {
 			if err := s.cancel(c); err != nil {
 				return err
@@ -125,35 +124,32 @@ func (s *subscription) widen() error {
 			return err
 		}
 	}
-	s.mu.Lock()
-	spare := s.spare()
-	s.mu.Unlock()
-	return s.consume(spare)
+	return s.consume(s.spareNow())
 }
 
-// narrow cancels consumers until the rest cannot overfill the window.
+// narrow cancels consumers until the others cannot overfill the window.
 func (s *subscription) narrow() error {
-	for s.ch.conn.cfg.Prefetch == 0 {
-		s.mu.Lock()
-		fits, extra := s.spare() >= 0, slices.Clone(s.consumers[min(1, len(s.consumers)):])
-		s.mu.Unlock()
-		if fits || len(extra) == 0 {
+	s.mu.Lock()
+	extra := slices.Clone(s.consumers[min(1, len(s.consumers)):])
+	s.mu.Unlock()
+	for i, c := range slices.Backward(extra) {
+		if s.spareNow() >= 0 {
 			break
 		}
-		s.rest(extra)
-		for _, c := range slices.Backward(extra) {
-			if err := s.cancel(c); err != nil {
-				return err
-			}
-			s.mu.Lock()
-			fits = s.spare() >= 0
-			s.mu.Unlock()
-			if fits {
-				break
-			}
+		if i == len(extra)-1 {
+			s.rest(extra)
+		}
+		if err := s.cancel(c); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (s *subscription) spareNow() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.spare()
 }
 
 // rest waits until no delivery is on its way to the consumers. Its caller is the

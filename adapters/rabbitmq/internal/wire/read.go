@@ -160,7 +160,7 @@ func (l *Lane) content(kind byte, in *cursor) {
 	if kind == frameHeader {
 		in.take(4) // class and weight
 		l.missing = in.number(8)
-		m.Properties.read(in, &l.contentType)
+		m.read(in, &l.contentType)
 		m.Body = make([]byte, 0, min(l.missing, maxBodyReserve))
 	} else if part := in.rest; uint64(len(part)) <= l.missing {
 		m.Body = append(m.Body, part...)
