@@ -12,16 +12,16 @@ import (
 	"github.com/chanmq/chanmq/internal/servers"
 )
 
-var leftOut error
+var errLeftOut error
 
 func TestMain(m *testing.M) {
 	m.Run()
-	if leftOut == nil {
+	if errLeftOut == nil {
 		return
 	}
 	fmt.Println("testing: warning: no tests to run")
 	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		fmt.Fprintln(terminal, "The RabbitMQ tests were left out.", leftOut)
+		fmt.Fprintln(terminal, "The RabbitMQ tests were left out.", errLeftOut)
 		terminal.Close()
 	}
 }
@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 func TestRabbitMQIsInstalled(t *testing.T) {
 	path, err := servers.FindRabbitMQ()
 	if errors.Is(err, servers.ErrNoRabbitMQ) {
-		leftOut = err
+		errLeftOut = err
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
