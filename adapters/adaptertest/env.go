@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -126,13 +127,11 @@ func (e *env) onStoredKinds(f func(*env, bind.Address[int])) {
 
 func (e *env) onKinds(forQueue, forGroup feature, f func(*env, bind.Address[int])) {
 	// They run side by side, since each may wait out a lease.
-	group := async(func() error {
-		if e.has(forGroup) {
-			e.run("Group", func(e *env) { f(e, e.newGroup()) })
-		}
-		return nil
-	})
-	defer func() { <-group }()
+	var group sync.WaitGroup
+	defer group.Wait()
+	if e.has(forGroup) {
+		group.Go(func() { e.run("Group", func(e *env) { f(e, e.newGroup()) }) })
+	}
 	if e.has(forQueue) {
 		e.run("Queue", func(e *env) { f(e, bind.Queue[int](newName())) })
 	}

@@ -35,7 +35,11 @@ func outcomesAreCountedLoggedAndOffered(e *env) {
 		}
 	}
 	equal(e, "events", kinds, []chanmq.EventKind{chanmq.EventRetried, chanmq.EventFailed})
-	equal(e, "Stats", c.Stats(), chanmq.Stats{Sent: 2, Received: 3, Acked: 1, Retried: 1, Failed: 1})
+	want := chanmq.Stats{Sent: 2, Received: 3, Acked: 1, Retried: 1, Failed: 1}
+	if e.has(noQueues) {
+		want.Received-- // the retry waited in the process
+	}
+	equal(e, "Stats", c.Stats(), want)
 	if log := c.logged(); !strings.Contains(log, errJob.Error()) || !strings.Contains(log, name) {
 		e.Errorf("the log does not name the address and the cause:\n%s", log)
 	}

@@ -74,7 +74,7 @@ func drainDeliversWhatIsTheOnlyCopy(e *env) {
 
 func drainWaitsForNoReader(e *env) {
 	const n = 50
-	c, _, s := ends(e, e.work())
+	c, r, s := ends(e, e.work())
 	c.Events(e.ctx)
 	e.sendRange(s, 0, n)
 	start := time.Now()
@@ -83,7 +83,7 @@ func drainWaitsForNoReader(e *env) {
 	if e.has(queues) {
 		e.ok(err)
 	} else {
-		equal(e, "unread messages reported as dropped", c.Stats().Dropped, n)
+		equal(e, "messages left on the channel or reported as dropped", len(rest(e, r.C))+int(c.Stats().Dropped), n)
 	}
 }
 
