@@ -113,7 +113,7 @@ func noBrokerLimitDropsAMessageHandedBackOften(e *env) {
 	e.fill(address, 0, 1)
 	for range 25 {
 		r := recv(e, c, address)
-		e.take(r, 0).Postpone(time.Hour)
+		e.take(r, 0).Postpone(time.Minute)
 		e.ok(r.Close())
 	}
 	e.take(recv(e, c, address), 0).Ack()
