@@ -15,7 +15,7 @@ const maxShelved = 512
 // The order is that of one receiver. A message that is retried comes again later,
 // and does not hold up its key meanwhile.
 func (r *Receiver[T]) EachByKey(workers int, key func(T) string, f func(context.Context, *Msg[T]) error) error {
-	k := &keyed[T]{receiver: r, key: key, lines: map[string][]*Msg[T]{}}
+	k := &keyed[T]{receiver: r, key: key, turn: make(chan struct{}, 1), lines: map[string][]*Msg[T]{}}
 	k.room.L = &k.mu
 	if err := spread(workers, func() {
 		for m, key := k.claim(); m != nil; m, key = k.claim() {
@@ -40,7 +40,10 @@ func (r *Receiver[T]) EachByKey(workers int, key func(T) string, f func(context.
 type keyed[T any] struct {
 	receiver *Receiver[T]
 	key      func(T) string
-	turn     sync.Mutex // held by the worker that is reading
+
+	// turn is held by the worker that is reading. Waiting on a mutex would keep
+	// the clock of testing/synctest from moving.
+	turn chan struct{}
 
 	mu      sync.Mutex
 	lines   map[string][]*Msg[T] // what waits behind each key that is being handled
@@ -50,8 +53,8 @@ type keyed[T any] struct {
 
 // claim returns the next message whose key is free, or nil once there are no more.
 func (k *keyed[T]) claim() (*Msg[T], string) {
-	k.turn.Lock()
-	defer k.turn.Unlock()
+	k.turn <- struct{}{}
+	defer func() { <-k.turn }()
 	for m := range k.receiver.C {
 		var key string
 		if err := k.receiver.guard(m, func() error { key = k.key(m.Value); return nil }); err != nil {

@@ -31,6 +31,7 @@ type Binding struct {
 
 	errMu sync.Mutex
 	err   error
+	empty bool // err says only that it was forced, with nothing outstanding
 }
 
 func newBinding(c *Conn, addr adapters.Address, r role) *Binding {
@@ -93,6 +94,19 @@ func (b *Binding) wrap(err error) error {
 func (b *Binding) fail(err error) {
 	b.errMu.Lock()
 	defer b.errMu.Unlock()
+	b.err = join(b.err, b.wrap(err))
+	b.empty = b.empty && err == nil
+}
+
+// forced records that the binding was aborted with so much outstanding.
+func (b *Binding) forced(outstanding int, detail string) {
+	b.errMu.Lock()
+	defer b.errMu.Unlock()
+	err := context.Cause(b.ctx)
+	if outstanding > 0 {
+		err = fmt.Errorf("%w; %s", err, detail)
+	}
+	b.empty = b.err == nil && outstanding == 0
 	b.err = join(b.err, b.wrap(err))
 }
 

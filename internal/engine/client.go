@@ -82,7 +82,8 @@ func (cl *Client[T]) run() {
 		err := cl.sustain(cl.conn.sending, cl.serve)
 		cl.fail(err)
 		if cl.ctx.Err() != nil {
-			cl.fail(fmt.Errorf("%w; calls unanswered: %d", context.Cause(cl.ctx), cl.table.open.Load()))
+			open := int(cl.table.open.Load())
+			cl.forced(open, fmt.Sprintf("calls unanswered: %d", open))
 		}
 		cl.cutOff(cl.cause(err))
 		cl.out.abandon(cl.cause(err))

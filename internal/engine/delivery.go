@@ -60,9 +60,10 @@ type Delivery struct {
 	since      time.Duration // held since; 0 until the next sweep
 	renewed    time.Duration
 	wait       *wait
-	place      int32 // in the ledger
-	deliveries int32 // the broker's count
-	spared     int32 // how many of those were our own hand-backs
+	serial     uint32 // of its arrival; wraps
+	place      int32  // in the ledger
+	deliveries int32  // the broker's count
+	spared     int32  // how many of those were our own hand-backs
 	state      state
 	leased     bool // the broker awaits an outcome
 	warned     bool

@@ -153,7 +153,8 @@ func (in *Inbox[M]) admit(arrivals []arrival[M], bytes int) (full bool) {
 	for i := range arrivals {
 		a := &arrivals[i]
 		d := a.d
-		d.arrived, d.offered, d.renewed = now, now, now
+		in.serial++
+		d.serial, d.arrived, d.offered, d.renewed = in.serial, now, now, now
 		switch {
 		case in.dropping || in.stopping && in.cfg.Traits.Stored:
 			in.ledger.add(d, returning)

@@ -62,8 +62,9 @@ type Inbox[M Carrier] struct {
 	outcomes []adapters.Outcome
 	room     gate                // the fetcher may go on
 	spared   map[string]handBack // by ID
-	leaving  []*Delivery         // those returning, in order
+	leaving  []*Delivery         // those returning
 
+	serial     uint32
 	lease      time.Duration
 	window     int
 	took       int // since the pacer was last told

@@ -77,7 +77,7 @@ func (s *Sender[T]) run() {
 	s.intake.stop()
 	reader.Wait()
 	if s.ctx.Err() != nil {
-		s.fail(context.Cause(s.ctx))
+		s.forced(0, "") // owed has the values
 	}
 }
 

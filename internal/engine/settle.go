@@ -270,7 +270,7 @@ func (in *Inbox[M]) reoffer(old *Delivery, m M) {
 		in.unpark(old)
 	default:
 		d.token, d.leased, d.arrived, d.renewed = old.token, old.leased, old.arrived, old.renewed
-		d.deliveries, d.spared, d.offered = old.deliveries, old.spared, now
+		d.serial, d.deliveries, d.spared, d.offered = old.serial, old.deliveries, old.spared, now
 		in.ledger.remove(old)
 		in.ledger.add(d, unread)
 		in.tray.queued.Push(m)

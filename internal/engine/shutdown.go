@@ -69,18 +69,20 @@ func shutdown(ctx context.Context, conns []*Conn, one *Binding) error {
 	var errs []error
 	for _, b := range bindings {
 		if !b.ended() {
-			if len(errs) == 0 {
-				errs = append(errs, fmt.Errorf("chanmq: closed by force: %w", ctx.Err()))
-			}
-			b.abort(fmt.Errorf("%w by force: %w", ErrClosed, ctx.Err()))
+			cause := fmt.Errorf("%w by force: %w", ErrClosed, ctx.Err())
+			errs = append(errs[:0], fmt.Errorf("chanmq: %w", cause))
+			b.abort(cause)
 		}
 	}
 	for _, c := range conns {
 		c.release(ctx)
 	}
+	forced := len(errs) > 0
 	for _, b := range bindings {
-		<-b.done
-		errs = append(errs, b.Err(), b.role.owed())
+		if <-b.done; !forced || !b.empty {
+			errs = append(errs, b.Err())
+		}
+		errs = append(errs, b.role.owed())
 	}
 	return join(errs...)
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,10 +60,10 @@ func (in *Inbox[M]) withdraw() {
 	}
 }
 
-// discard lets go of a delivery that the program will not see. A stored one is
-// released only once nothing more can arrive, or it would come straight back.
+// discard lets go of a delivery that the program will not see. While stopping, it
+// is released only once nothing more can arrive, or it would come straight back.
 func (in *Inbox[M]) discard(d *Delivery) {
-	if in.cfg.Traits.Stored && in.stopping && in.fetching {
+	if in.cfg.Traits.Stored && in.stopping && in.subscribed {
 		in.ledger.move(d, returning)
 		in.leaving = append(in.leaving, d)
 	} else {
@@ -80,9 +79,10 @@ func (in *Inbox[M]) giveBack() adapters.Op {
 	return adapters.Ack
 }
 
-// fetched records that nothing more will arrive in this session.
-func (in *Inbox[M]) fetched() {
-	in.fetching = false
+// releaseLeaving hands back what was discarded, in the order that it came, which
+// is the order that some brokers deliver it in again.
+func (in *Inbox[M]) releaseLeaving() {
+	slices.SortFunc(in.leaving, func(a, b *Delivery) int { return int(int32(a.serial - b.serial)) })
 	for _, d := range in.leaving {
 		if d.state == returning {
 			in.finish(d, adapters.Release, 0, endClosed)
@@ -148,7 +148,7 @@ func (in *Inbox[M]) force() {
 	defer in.unlock()
 	in.observe()
 	count := in.ledger.count[held] + in.ledger.count[settling]
-	in.fail(fmt.Errorf("%w; messages unsettled: %d; acks unconfirmed: %d", context.Cause(in.ctx), count, in.unacked))
+	in.forced(count+in.unacked, fmt.Sprintf("messages unsettled: %d; acks unconfirmed: %d", count, in.unacked))
 	in.abandon()
 	for _, d := range slices.Clone(in.ledger.all) {
 		if d.state == settling && !in.cfg.Traits.Stored {
@@ -167,10 +167,13 @@ func (in *Inbox[M]) windDown() {
 	if !in.tray.closed {
 		return
 	}
+	if !in.fetching && (in.cfg.Relay == nil || in.ledger.count[held] == 0) {
+		in.releaseLeaving()
+	}
 	if busy := in.ledger.count[unread] + in.ledger.count[held] + in.ledger.count[settling]; busy == 0 && !isClosed(in.idle) {
 		close(in.idle)
 	}
-	if len(in.ledger.all) == 0 {
+	if len(in.ledger.all) == 0 && !in.fetching {
 		in.writer.Raise()
 		in.keeper.Raise()
 	}

@@ -124,8 +124,7 @@ func (in *Inbox[M]) unsubscribed() {
 			in.finish(d, 0, 0, endLost)
 		}
 	}
-	in.subscribed, in.outcomes, in.window = false, nil, 0
-	in.fetched()
+	in.subscribed, in.fetching, in.outcomes, in.window = false, false, nil, 0
 	in.review(in.conn.now())
 }
 
@@ -137,7 +136,7 @@ func (in *Inbox[M]) endOfIntake(err error) error {
 	if err != io.EOF || !in.stopping { //nolint:errorlint // see above
 		return err
 	}
-	in.fetched()
+	in.fetching = false
 	in.review(in.conn.now())
 	return nil
 }
