@@ -13,13 +13,18 @@ import (
 // start matches where each URL of a list begins.
 var start = regexp.MustCompile(`(?:^|\s*,\s*)([A-Za-z][A-Za-z0-9+.-]*)://`)
 
+const maxLen = 16 << 10
+
 const escapeHint = "percent-encode any / ? # % or space in a user name or password"
 
 // Parse returns one URL for each server of "s://u:p@a:1,b:2/path" or
 // "s://a:1,s://b:2". Space around the list and its commas, and the case of the
 // scheme, make no difference.
 func Parse(list string) ([]*url.URL, error) {
-	list = strings.TrimSpace(list)
+	if len(list) > maxLen {
+		return nil, fmt.Errorf("the URL is over %d bytes", maxLen)
+	}
+	list = strings.TrimSpace(strings.TrimPrefix(list, "\ufeff"))
 	starts := start.FindAllStringSubmatchIndex(list, -1)
 	if len(starts) == 0 || starts[0][0] != 0 {
 		return nil, errors.New("the URL does not begin with a scheme, as nats://localhost:4222 does")
