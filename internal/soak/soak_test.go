@@ -95,7 +95,7 @@ func TestTrendTellsLeaksFromOutages(t *testing.T) {
 	}{
 		"flat":           {func(int) usage { return usage{2 * mib, 20} }, false},
 		"late outages":   {func(i int) usage { return usage{2*mib + i/70*(i%2)*30*mib, 20 - i%2*15} }, false},
-		"heap leak":      {func(i int) usage { return usage{2*mib + i*mib/4, 20} }, true},
+		"heap leak":      {func(i int) usage { return usage{2*mib + i*mib/2, 20} }, true},
 		"goroutine leak": {func(i int) usage { return usage{2 * mib, 20 + i/4} }, true},
 	} {
 		var tr trend

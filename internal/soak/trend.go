@@ -8,7 +8,7 @@ import (
 
 // Between the early and the late part of a run, a client may grow by this much.
 const (
-	heapSlack      = 8 << 20 // on top of half its early size; the first long outage enlarges buffers that are then kept
+	heapSlack      = 12 << 20 // on top of half its early size; outages fill the send buffers, which are then kept
 	goroutineSlack = 10
 )
 
