@@ -112,6 +112,21 @@ func TestPublishingFailsOver(t *testing.T) {
 	}
 }
 
+func TestCloseReportsAcksThatOneNSQDMissed(t *testing.T) {
+	a, b := startNSQD(t), startNSQD(t)
+	proxy := a.proxy(t)
+	r := dial(t, Config{NSQDs: []string{proxy.Addr(), b.Addr()}}).receiver(jobs, 1)
+	a.put(t, jobs.Name, "", 1)
+	held := r.expect("0")
+	proxy.Freeze()
+	check(t, r.Stop(r.ctx))
+	r.settle(adapters.Ack, held)
+	proxy.Cut()
+	if err := r.close(); err == nil || !strings.Contains(err.Error(), proxy.Addr()) {
+		t.Errorf("Close returned %v", err)
+	}
+}
+
 func TestSmallWindowsStarveNoNSQD(t *testing.T) {
 	var config Config
 	var daemons []daemon

@@ -34,7 +34,6 @@ type feed struct {
 	lastArrival time.Time
 	agreed      time.Time // when nsqd answered CLS
 	gone        bool
-	err         error // why, unless it ended cleanly
 }
 
 func (f *feed) settle(id *nsq.MessageID, op adapters.Op) {
@@ -151,7 +150,10 @@ func (s *subscription) detach(f *feed, err error) {
 		err = nil
 	}
 	s.mu.Lock()
-	f.gone, f.err, f.out = true, err, nil
+	f.gone, f.out = true, nil
+	if s.stopped && !f.lastArrival.IsZero() {
+		s.unconfirmed = cmp.Or(s.unconfirmed, err)
+	}
 	s.feeds = slices.DeleteFunc(slices.Clone(s.feeds), func(other *feed) bool { return other == f })
 	if s.stored {
 		s.queue.discard(f) // nsqd delivers them again

@@ -89,7 +89,7 @@ func checkAddress(a adapters.Address) error {
 		return fmt.Errorf("%w: NSQ has no such kind of address", errors.ErrUnsupported)
 	case a.Kind != adapters.Queue && subject.Wild(a.Name):
 		return fmt.Errorf("%w: NSQ has no wildcards; bind each topic by its name", errors.ErrUnsupported)
-	case a.Kind == adapters.Survey && !nsq.IsValidTopicName(topicOf(a)), a.Kind == adapters.Survey && a.Name == "":
+	case a.Kind == adapters.Survey && !nsq.IsValidTopicName(topicOf(a)):
 		return fmt.Errorf("%w: on NSQ a survey's name is up to %d letters, digits, dots, hyphens and underscores",
 			adapters.ErrInvalidName, maxName-len(ephemeral))
 	case !nsq.IsValidTopicName(topicOf(a)):

@@ -33,8 +33,8 @@ type pace struct {
 	lapsed time.Time // the last lapse, until we know whether it was early
 
 	misses int       // lapses in a row that came before streaming
+	missed time.Time // the last of them
 	skip   int       // messages to let pass before growing again
-	calm   time.Time // and the time to let pass
 }
 
 func newPace(rtt time.Duration) pace { return pace{credit: 1, first: growth, rtt: min(rtt, maxRTT)} }
@@ -56,7 +56,7 @@ func (p *pace) arrived(n, open int, now time.Time) {
 		if p.used += n; p.used >= p.credit {
 			p.credit, p.used = min(p.credit*growth, maxCredit), 0
 		}
-	case p.skip > 0 || now.Before(p.calm):
+	case p.skip > 0 || p.misses > 0 && now.Sub(p.missed) < p.quiet()*2<<p.misses:
 		p.skip -= n
 	default:
 		p.credit, p.used, p.first = p.first, 0, growth
@@ -82,7 +82,7 @@ func (p *pace) lapse(now time.Time) {
 		p.misses, p.skip, p.first = 0, 0, resume
 	} else {
 		p.misses = min(p.misses+1, maxMisses)
-		p.skip, p.calm = 1<<p.misses, now.Add(p.quiet()*2<<p.misses)
+		p.skip, p.missed = 1<<p.misses, now
 	}
 	p.credit, p.lapsed = 1, now
 }

@@ -80,3 +80,13 @@ func TestQuietFollowsTheRoundTrip(t *testing.T) {
 		t.Errorf("quiet is still %v on a link of %v", s.quiet(), fast)
 	}
 }
+
+func TestOneSlowHandshakeDoesNotHoldCreditDown(t *testing.T) {
+	const rtt = 100 * time.Microsecond
+	s := simulate(maxRTT)
+	s.credit = growth
+	s.fallQuiet()
+	if n := s.trips(rtt); n > 50 {
+		t.Errorf("credit took %d round trips to grow", n)
+	}
+}

@@ -29,17 +29,17 @@ func connect(t *testing.T, config Config) *chanmq.Conn {
 	return conn
 }
 
-func next[T any](t *testing.T, c <-chan T) T {
+func next[T any](t *testing.T, c <-chan T) (v T) {
 	t.Helper()
+	arrived := false
 	select {
-	case v, open := <-c:
-		if open {
-			return v
-		}
+	case v, arrived = <-c:
 	case <-time.After(patience):
 	}
-	t.Fatal("nothing arrived")
-	panic("unreachable")
+	if !arrived {
+		t.Fatal("nothing arrived")
+	}
+	return v
 }
 
 // consume returns the bodies that a go-nsq Consumer gets from now on.

@@ -66,6 +66,15 @@ func TestLowerLimitsAreLearned(t *testing.T) {
 	r.expect("late")
 }
 
+// nsqd resets the link while we are still writing, and its reason must get through.
+func TestRefusalOfALargeWriteIsRead(t *testing.T) {
+	d := startNSQD(t, func(o *nsqd.Options) { o.MaxMsgSize = 400 })
+	batch := slices.Repeat([]adapters.Message{{Body: make([]byte, 1<<20)}}, 12)
+	for _, addr := range []string{d.Addr(), d.proxy(t).Addr()} {
+		wantError(t, dial(t, Config{NSQDs: []string{addr}}).sender(jobs).try(batch...), adapters.ErrTooLarge, "> 400")
+	}
+}
+
 func TestRetriesReachOnlyTheirOwnChannel(t *testing.T) {
 	config := startNSQD(t).config()
 	config.Channel = "worker"

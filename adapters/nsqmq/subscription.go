@@ -48,6 +48,8 @@ type subscription struct {
 	stopped bool
 	drained bool // Receive will return nothing more
 	err     error
+
+	unconfirmed error // why some nsqd may not have read the last outcomes
 }
 
 // A ticket is what settles a delivery that was received.
@@ -171,11 +173,7 @@ func (s *subscription) Close(ctx context.Context) error {
 	if !s.stored {
 		return nil
 	}
-	err := s.err
-	for _, f := range feeds {
-		err = cmp.Or(err, f.err)
-	}
-	return err
+	return cmp.Or(s.err, s.unconfirmed)
 }
 
 // handBack requeues everything unsettled, which nsqd would otherwise keep for
