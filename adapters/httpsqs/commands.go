@@ -3,7 +3,6 @@ package httpsqs
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -33,12 +32,13 @@ const (
 
 // ask queues a command for the next exchange.
 func (l *link) ask(t target, op string) {
-	l.out = append(append(l.out, t...), op...)
+	l.begin(t, op)
 	l.endHead(0)
 }
 
 func (l *link) askNumber(t target, op string, n int) {
-	l.out = strconv.AppendInt(append(append(l.out, t...), op...), int64(n), 10)
+	l.begin(t, op)
+	l.out = strconv.AppendInt(l.out, int64(n), 10)
 	l.endHead(0)
 }
 
@@ -49,7 +49,7 @@ func (l *link) askPut(t target, data []byte) {
 		return
 	}
 	escapes := bytes.Count(data, []byte("%")) + bytes.Count(data, []byte("+"))
-	l.out = append(append(l.out, t...), "put"...)
+	l.begin(t, "put")
 	l.endHead(len(data) + 2*escapes)
 	for range escapes {
 		at := bytes.IndexAny(data, "%+")
@@ -66,7 +66,6 @@ func (l *link) endHead(bodySize int) {
 	l.out = append(append(l.out, " HTTP/1.1\r\nHost: "...), l.cfg.Addr...)
 	l.out = strconv.AppendInt(append(l.out, "\r\nContent-Length: "...), int64(bodySize), 10)
 	l.out = append(l.out, "\r\n\r\n"...)
-	l.owed++
 }
 
 // askBell tells a queue's receivers to look at its side queues. They watch the
@@ -223,8 +222,5 @@ func (l *link) checkSize(r reply, pos int) error {
 // ping makes a round trip that needs the password.
 func (l *link) ping(ctx context.Context) error {
 	_, err := l.status(ctx, l.cfg.target(reserved+"ping"))
-	if errors.Is(err, errProtocol) {
-		err = fmt.Errorf("%s: %w", l.cfg.Addr, err)
-	}
 	return err
 }

@@ -43,7 +43,7 @@ func (c *connector) Dial(ctx context.Context, notify func(adapters.Notice)) (ada
 	if err := s.watched.ping(ctx); err != nil {
 		s.sockets.Cut()
 		if errors.Is(err, errProtocol) {
-			err = fmt.Errorf("%w: %w; check the port", adapters.ErrInvalidConfig, err)
+			err = fmt.Errorf("%w: %s: %w; check the port", adapters.ErrInvalidConfig, c.cfg.Addr, err)
 		}
 		return nil, err
 	}

@@ -45,12 +45,14 @@ func (h *handover) take(name string) *queue {
 
 // indebted reports whether a message could be lost if q were forgotten.
 func (q *queue) indebted() bool {
-	return len(q.owed) > 0 || slices.ContainsFunc(q.lanes(), func(l *lane) bool { return len(l.missed) > 0 || q.shared && l.doubt > 0 })
+	return len(q.owed) > 0 || slices.ContainsFunc(q.lanes, func(l *lane) bool {
+		return len(l.missed) > 0 || q.shared && l.doubt > 0
+	})
 }
 
 // unfinished reports whether q knows anything that the server does not.
 func (q *queue) unfinished() bool {
-	return q.indebted() || slices.ContainsFunc(q.lanes(), func(l *lane) bool { return l.doubt > 0 || l.doneEnd > l.base })
+	return q.indebted() || slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.doubt > 0 || l.doneEnd > l.base })
 }
 
 // openQueue returns a queue that has been scanned and has paid what it owed.
@@ -74,7 +76,7 @@ func (c *conn) openQueue(ctx context.Context, name string, shared bool) (*queue,
 // closeQueue ends the use of q, whose deliveries are void from now on.
 func (c *conn) closeQueue(q *queue) {
 	q.link.close()
-	q.conn, q.link = nil, nil
+	q.conn, q.link, q.main.wary = nil, nil, false
 	q.recall()
 	if q.unfinished() {
 		c.unfinished.put(q)

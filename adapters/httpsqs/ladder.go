@@ -20,6 +20,9 @@ const (
 
 	// moveEvery lets messages that fall due close together move as one batch.
 	moveEvery = 10 * time.Millisecond
+
+	// rivalFor is how long a second receiver is reckoned with after it last showed.
+	rivalFor = 10 * time.Minute
 )
 
 type rung struct {
@@ -97,8 +100,9 @@ func (q *queue) leave(ctx context.Context, k int) error {
 	}
 	r.moves = len(parcels)
 
-	if q.shared { // every receiver sees these fall due; the one whose get wins moves each
-		err = q.take(ctx, r.lane, len(parcels))
+	// Receivers that each copied before taking would double a message at every rung.
+	if q.shared || now.Sub(q.rivalled) < rivalFor {
+		err = q.take(ctx, r.lane, r.takable(maxRound)+len(parcels))
 	} else {
 		var refused []parcel
 		if refused, err = q.store(ctx, parcels); err == nil {

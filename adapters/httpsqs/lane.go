@@ -32,15 +32,31 @@ type lane struct {
 	asked int // gets under way
 
 	// doubt counts our gets that were never answered and are not accounted for.
-	// They may yet run, so slots that go missing meanwhile are noted in missed.
+	// They may yet run, so slots that go missing meanwhile are noted in missed. A
+	// wary lane notes them always.
 	doubt  int
-	missed []int
+	wary   bool
+	missed []miss
+}
+
+// A miss is a slot that was taken before it was done.
+type miss struct {
+	slot
+	pos int
 }
 
 type slot struct {
 	state state
 	sum   uint32 // of the message, once it has been viewed
 	token uint64 // of its delivery, while it is out
+}
+
+// delivery returns the slot's token, if the message that was delivered has this sum.
+func (s slot) delivery(sum uint32) uint64 {
+	if s.sum != sum {
+		return 0
+	}
+	return s.token
 }
 
 type state uint8
@@ -100,12 +116,17 @@ func (l *lane) set(index uint64, s slot) {
 	}
 }
 
-// waiting appends the indexes of the first n slots that are waiting.
-func (l *lane) waiting(indexes []uint64, n int) []uint64 {
+// firstWaiting returns end or more if no slot is waiting.
+func (l *lane) firstWaiting() uint64 {
 	for l.next = max(l.next, l.base); l.next < l.end() && l.get(l.next).state != waiting; {
 		l.next++
 	}
-	for i := l.next; i < l.end() && n > 0; i++ {
+	return l.next
+}
+
+// waiting appends the indexes of the first n slots that are waiting.
+func (l *lane) waiting(indexes []uint64, n int) []uint64 {
+	for i := l.firstWaiting(); i < l.end() && n > 0; i++ {
 		if l.get(i).state == waiting {
 			indexes = append(indexes, i)
 			n--
@@ -126,7 +147,7 @@ func (l *lane) takable(limit int) int {
 // took records that our get returned the slot at pos. It returns that slot, and
 // whether someone else had taken the ones before it.
 func (l *lane) took(pos int) (s slot, rival bool) {
-	rival = l.lose(l.at.offset(pos))
+	rival = l.lose(l.at.offset(pos), l.wary && pos != 1) // a jump to the first slot is a reset
 	s = l.get(l.base)
 	l.drop(1)
 	return s, rival
@@ -141,7 +162,7 @@ func (l *lane) observe(st Status) (rival bool) {
 		rival = true
 		l.forget()
 	default:
-		rival = l.lose(l.at.offset(st.GetPos) + 1)
+		rival = l.lose(l.at.offset(st.GetPos)+1, l.wary)
 	}
 	if len(l.slots) > st.Unread {
 		rival = true
@@ -152,15 +173,18 @@ func (l *lane) observe(st Status) (rival bool) {
 }
 
 // lose drops n slots that went without our seeing it, and reports whether our own
-// unanswered gets cannot explain that. Whoever takes a slot answers for it, so
-// only those that we may have taken are missed. Among several receivers they are
-// not just the first doubt of them.
-func (l *lane) lose(n int) (rival bool) {
-	if rewound := n > max(l.at.Capacity/2, 4*maxRound); !rewound { // as after the server's crash
-		for i := range min(n, 4*l.doubt) {
-			if l.get(l.base+uint64(i)).state != done {
-				l.missed = append(l.missed, l.at.pos(i))
-			}
+// unanswered gets cannot explain that.
+func (l *lane) lose(n int, wary bool) (rival bool) {
+	suspect := min(n, 4*l.doubt) // among several receivers, ours need not have run first
+	switch {
+	case n > max(l.at.Capacity/2, 4*maxRound): // the ring went backwards, as after a crash
+		suspect = 0
+	case wary:
+		suspect = n
+	}
+	for i := range suspect {
+		if s := l.get(l.base + uint64(i)); s.state != done {
+			l.missed = append(l.missed, miss{s, l.at.pos(i)})
 		}
 	}
 	rival = n > l.doubt
@@ -192,6 +216,9 @@ func (l *lane) recall() {
 		if s.state == out {
 			l.set(l.base+uint64(i), slot{})
 		}
+	}
+	for i := range l.missed {
+		l.missed[i].slot = slot{}
 	}
 }
 

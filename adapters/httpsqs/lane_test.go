@@ -37,8 +37,18 @@ func TestLaneSeesSlotsGo(t *testing.T) {
 		l := laneOf("ddowdw")
 		l.doubt = c.doubt
 		rival := l.observe(Status{Capacity: 10, GetPos: c.getPos, Unread: c.unread})
-		if rival != c.rival || !slices.Equal(l.missed, c.missed) || l.takable(10) != c.takable {
+		if rival != c.rival || !slices.EqualFunc(l.missed, c.missed, func(m miss, pos int) bool { return m.pos == pos }) || l.takable(10) != c.takable {
 			t.Errorf("%s: rival %v, missed %v, takable %d", name, rival, l.missed, l.takable(10))
+		}
+	}
+}
+
+func TestWaryLaneDoesNotUndoAReset(t *testing.T) {
+	for pos, missed := range map[int]int{1: 0, 2: 2} {
+		l := laneOf("dwwww")
+		l.wary = true
+		if _, rival := l.took(pos); !rival || len(l.missed) != missed {
+			t.Errorf("a get returned slot %d: rival %v, missed %v", pos, rival, l.missed)
 		}
 	}
 }

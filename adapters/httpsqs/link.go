@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/chanmq/chanmq/internal/socket"
@@ -31,10 +32,24 @@ type link struct {
 
 	conn    *stream // nil until dialled, and after a failure
 	replies replyReader
-	out     []byte
-	owed    int // replies still to read
+	out     []byte  // the requests of the next exchange
+	pooled  *[]byte // where out came from
+	owed    int     // replies still to read
 	used    time.Time
 	pace    pace
+}
+
+// buffers keeps an idle link from holding on to the room that a burst needed.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// begin starts a request, for the next exchange.
+func (l *link) begin(t target, op string) {
+	if l.pooled == nil {
+		l.pooled = buffers.Get().(*[]byte)
+		l.out = *l.pooled
+	}
+	l.out = append(append(l.out, t...), op...)
+	l.owed++
 }
 
 // exchange sends the queued requests, and calls read to take their replies. If
@@ -47,7 +62,9 @@ func (l *link) exchange(ctx context.Context, read func() error) error {
 	if l.owed > 0 || l.replies.skipped > 0 || errors.Is(err, errProtocol) {
 		l.close()
 	}
-	l.out, l.owed, l.used = l.out[:0], 0, time.Now()
+	*l.pooled = l.out[:0]
+	buffers.Put(l.pooled)
+	l.out, l.pooled, l.owed, l.used = nil, nil, 0, time.Now()
 	return l.explain(ctx, err)
 }
 
@@ -156,13 +173,8 @@ func (l *link) explain(ctx context.Context, err error) error {
 	return err
 }
 
-// trim frees the buffers that a burst has grown.
-func (l *link) trim() {
-	l.replies.large = nil
-	if cap(l.out) > readBuffer {
-		l.out = nil
-	}
-}
+// trim frees the buffer that a large message has grown.
+func (l *link) trim() { l.replies.large = nil }
 
 func (l *link) close() {
 	if l.conn != nil {

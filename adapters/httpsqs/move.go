@@ -27,28 +27,37 @@ func (q *queue) owe(from *lane, data []byte, token uint64) {
 	q.owed = append(q.owed, parcel{data: data, to: to, token: token})
 }
 
-// repay stores what is owed, and copies of the slots that our unanswered gets may
-// have taken: a slot keeps its message after a get. What finds no room stays owed.
+// repay stores what is owed, and copies of what was missed: a slot keeps its
+// message after a get. What finds no room stays owed.
 func (q *queue) repay(ctx context.Context) error {
-	if !q.doubted.IsZero() {
-		for _, l := range q.lanes() {
-			if err := q.rescue(ctx, l); err != nil {
-				return err
-			}
+	for _, l := range q.lanes {
+		if err := q.rescue(ctx, l); err != nil {
+			return err
 		}
 	}
 	return q.storeOwed(ctx)
 }
 
 func (q *queue) rescue(ctx context.Context, l *lane) error {
-	for len(l.missed) > 0 {
-		found, err := q.view(ctx, l, l.missed[:min(len(l.missed), q.link.pace.round())])
+	if len(l.missed) == 0 {
+		return nil
+	}
+	removed, err := q.removed.recent(ctx, q.link) // a browser may have taken them
+	if err != nil {
+		return err
+	}
+	for len(l.missed) > 0 && len(q.owed) < maxRound {
+		slots := make([]int, min(len(l.missed), q.link.pace.round()))
+		for i := range slots {
+			slots[i] = l.missed[i].pos
+		}
+		found, err := q.view(ctx, l, slots)
 		if err != nil {
 			return err
 		}
 		for i, data := range found {
-			if !q.removed.has(q.mark(l, l.missed[i], checksum(data))) {
-				q.owe(l, data, 0)
+			if sum := checksum(data); !removed[q.mark(l, slots[i], sum)] {
+				q.owe(l, data, l.missed[i].delivery(sum))
 			}
 		}
 		l.missed = l.missed[len(found):]
@@ -156,11 +165,8 @@ func (q *queue) sweep(ctx context.Context, l *lane, end uint64, thrifty bool) (i
 	var parcels []parcel
 	for i, data := range found {
 		if sum, ok := q.stands(l, indexes[i], slots[i], data); ok {
-			p := parcel{data: data, to: q.held, from: l, index: indexes[i]}
-			if s := l.get(p.index); s.sum == sum {
-				p.token = s.token
-			}
-			parcels = append(parcels, p)
+			token := l.get(indexes[i]).delivery(sum)
+			parcels = append(parcels, parcel{data: data, to: q.held, from: l, index: indexes[i], token: token})
 		}
 	}
 	refused, err := q.store(ctx, parcels)

@@ -43,7 +43,6 @@ func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(
 	now := time.Now()
 	if now.Sub(p.roomAt) > roomFor {
 		p.room = 0
-		p.link.trim()
 	}
 	several := len(batch) > 1 && p.addr.Kind != adapters.Inbox
 	for len(batch) > 0 && !p.full && p.err == nil {

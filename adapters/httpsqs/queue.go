@@ -29,16 +29,18 @@ type queue struct {
 	main    *lane
 	held    *lane // delivered before main
 	ladder  [rungs]rung
+	lanes   []*lane // all of those
 	removed removals
 	bell    target
 
-	owed    []parcel
-	moved   map[uint64]uint64 // by token, the index in held of a delivery that was moved there
-	bellPos int               // the bell's put position at the last scan
-	stale   bool              // a side queue has changed since then
-	scanned time.Time
-	warned  time.Time
-	doubted time.Time // when a get last went unanswered
+	owed     []parcel
+	moved    map[uint64]uint64 // by token, the index in held of a delivery that was moved there
+	bellPos  int               // the bell's put position at the last scan
+	stale    bool              // a side queue has changed since then
+	scanned  time.Time
+	rivalled time.Time // when someone else last took a slot
+	warned   time.Time
+	doubted  time.Time // when a get last went unanswered
 }
 
 func newQueue(cfg *Config, name string) *queue {
@@ -50,36 +52,24 @@ func newQueue(cfg *Config, name string) *queue {
 		bell:    cfg.target(name + bellSuffix),
 		moved:   map[uint64]uint64{},
 	}
+	q.lanes = []*lane{q.held, q.main}
 	for i := range q.ladder {
 		q.ladder[i].lane = newLane(cfg.target(rungName(name, i)))
+		q.lanes = append(q.lanes, q.ladder[i].lane)
 	}
 	return q
 }
 
-func (q *queue) lanes() []*lane {
-	all := append(make([]*lane, 0, rungs+2), q.held, q.main)
-	for _, r := range q.ladder {
-		all = append(all, r.lane)
-	}
-	return all
-}
-
 // scan reads the state of every side queue.
 func (q *queue) scan(ctx context.Context) error {
-	lanes := q.lanes()
-	if time.Since(q.doubted) > keepFor {
-		for _, l := range lanes {
-			l.doubt = 0
-		}
-	}
 	q.link.ask(q.bell, opStatus)
-	for _, l := range lanes {
+	for _, l := range q.lanes {
 		q.link.ask(l.target, opStatus)
 	}
 	err := q.link.exchange(ctx, func() error {
 		bell, err := q.link.readStatus()
-		for i := 0; i < len(lanes) && err == nil; i++ {
-			err = q.readStatus(lanes[i])
+		for i := 0; i < len(q.lanes) && err == nil; i++ {
+			err = q.readStatus(q.lanes[i])
 		}
 		q.bellPos = bell.PutPos
 		return err
@@ -88,6 +78,11 @@ func (q *queue) scan(ctx context.Context) error {
 		return err
 	}
 	q.stale, q.scanned = false, time.Now()
+	if time.Since(q.doubted) > keepFor { // any get that was going to run has shown by now
+		for _, l := range q.lanes {
+			l.doubt = 0
+		}
+	}
 	return q.tidyRemovals(ctx)
 }
 
@@ -114,8 +109,11 @@ func (q *queue) view(ctx context.Context, l *lane, slots []int) ([][]byte, error
 }
 
 func (q *queue) warn(rival bool) {
-	if rival && !q.shared && time.Since(q.warned) > warnEvery {
-		q.warned = time.Now()
+	if !rival || q.shared {
+		return
+	}
+	if q.rivalled = time.Now(); q.rivalled.Sub(q.warned) > warnEvery {
+		q.warned = q.rivalled
 		q.conn.notify(adapters.Notice{Kind: adapters.Warning, Name: q.name, Err: errRival})
 	}
 }
@@ -154,7 +152,7 @@ func (q *queue) askGets(l *lane, n int) {
 func (q *queue) exchange(ctx context.Context, read func() error) error {
 	err := q.link.exchange(ctx, read)
 	if err != nil {
-		for _, l := range q.lanes() {
+		for _, l := range q.lanes {
 			if l.asked > 0 {
 				l.doubt, l.asked, q.doubted = l.doubt+l.asked, 0, time.Now()
 			}

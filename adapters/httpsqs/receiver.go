@@ -1,15 +1,12 @@
 package httpsqs
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/envelope"
 	"github.com/chanmq/chanmq/internal/mailbox"
 )
 
@@ -20,7 +17,7 @@ const (
 	scanEvery = 50 * time.Millisecond
 
 	// rescanEvery finds what a client stored just before it died, without ringing.
-	rescanEvery = 15 * time.Second
+	rescanEvery = time.Minute
 )
 
 // A receiver delivers a queue's messages. It belongs to one goroutine.
@@ -43,15 +40,10 @@ type receiver struct {
 	messages []adapters.Message
 }
 
-// A plan is one lane's part in an exchange.
-type plan struct {
-	lane    *lane
-	active  bool
-	indexes []uint64 // to view
-	slots   []int
-}
-
 func newReceiver(q *queue) *receiver {
+	// Whoever else takes a message may never handle it. The side queues are not
+	// watched so, or two receivers would copy from each other for ever.
+	q.main.wary = !q.shared
 	return &receiver{
 		queue: q, poll: newPoller(q.conn.cfg.PollInterval), copies: map[uint64][]byte{},
 		plans: [2]plan{{lane: q.held}, {lane: q.main}},
@@ -80,10 +72,11 @@ func (r *receiver) step(ctx context.Context, window int) ([]adapters.Message, ti
 	if room {
 		pause = min(pause, r.poll.pause(now))
 	}
-	for _, p := range &r.plans {
-		if l := p.lane; l.takable(1) > 0 || len(l.missed) > 0 || room && len(l.waiting(p.indexes[:0], 1)) > 0 && !r.blocked {
+	for _, l := range [...]*lane{r.held, r.main} {
+		switch {
+		case l.takable(1) > 0, room && !r.blocked && l.firstWaiting() < l.end():
 			pause = 0
-		} else if l.doneEnd > l.base && l.at.room() == 0 {
+		case l.doneEnd > l.base && l.at.room() == 0:
 			pause = min(pause, hurried)
 		}
 	}
@@ -115,118 +108,24 @@ func (r *receiver) housekeep(ctx context.Context, now time.Time) (time.Duration,
 	return r.descend(ctx, now, r.poll.longest)
 }
 
-// round is the one exchange of a busy receiver. For each lane it commits what is
-// done, reads the status, and fetches up to room messages.
-func (r *receiver) round(ctx context.Context, room int) error {
-	now := time.Now()
-	room = max(min(room, r.link.pace.round()), 0)
-	for i := range r.plans {
-		room -= r.ask(&r.plans[i], room, now)
+// token names a slot of main or held.
+func (r *receiver) token(l *lane, index uint64) uint64 {
+	if l == r.held {
+		return index<<1 | 1
 	}
-	listen := now.Sub(r.bellSeen) >= bellEvery
-	if listen {
-		r.bellSeen = now
-		r.link.ask(r.bell, opStatus)
-	}
-	r.blocked = false
-	err := r.exchange(ctx, func() error {
-		for i := range r.plans {
-			if err := r.read(&r.plans[i]); err != nil {
-				return err
-			}
-		}
-		if !listen {
-			return nil
-		}
-		bell, err := r.link.readStatus()
-		r.stale = r.stale || bell.PutPos != r.bellPos
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return r.repay(ctx)
+	return index << 1
 }
 
-// ask queues a lane's requests, and returns how many messages they may fetch.
-func (r *receiver) ask(p *plan, room int, now time.Time) int {
-	l := p.lane
-	p.indexes, p.slots = p.indexes[:0], p.slots[:0]
-	if p.active = l == r.main || l.at.Unread > 0; !p.active {
-		return 0
+// locate returns where a token's message is now, and forgets any move.
+func (r *receiver) locate(token uint64) (*lane, uint64) {
+	if index, ok := r.moved[token]; ok {
+		delete(r.moved, token)
+		return r.held, index
 	}
-	fetches := 0
-	switch {
-	case r.shared:
-		fetches = min(room, l.at.Unread)
-		r.askGets(l, max(fetches, l.takable(1)))
-	case l.fresh: // after a pause, look before taking
-		r.askGets(l, l.takable(r.link.pace.round()))
+	if token&1 != 0 {
+		return r.held, token >> 1
 	}
-	r.link.ask(l.target, opStatus)
-	if r.shared {
-		return fetches
-	}
-	p.indexes = l.waiting(p.indexes, room)
-	if l == r.main && len(p.indexes) < room && r.poll.guess(now, r.link) {
-		p.indexes = append(p.indexes, l.end())
-	}
-	for _, index := range p.indexes {
-		p.slots = append(p.slots, l.pos(index))
-		r.link.askNumber(l.target, opView, l.pos(index))
-	}
-	return len(p.indexes)
-}
-
-func (r *receiver) read(p *plan) error {
-	if !p.active {
-		return nil
-	}
-	l, keep := p.lane, r.owe
-	if r.shared {
-		keep = r.deliverTaken
-	}
-	if err := r.readGets(l, keep); err != nil {
-		return err
-	}
-	if err := r.readStatus(l); err != nil {
-		return err
-	}
-	found, err := r.link.readViews(p.slots, r.found[:0])
-	if errors.Is(err, adapters.ErrTooLarge) {
-		// It ends the subscription and stays in the queue, once the program has
-		// settled the messages before it.
-		if r.blocked = l.has(p.indexes[0], p.slots[0]); !r.blocked || r.unsettled > 0 {
-			return nil
-		}
-	}
-	now := time.Now()
-	for i, data := range found {
-		if sum, ok := r.stands(l, p.indexes[i], p.slots[i], data); ok {
-			token := p.indexes[i] << 1
-			if l == r.held {
-				token |= 1
-			}
-			l.set(p.indexes[i], slot{state: out, sum: sum, token: token})
-			r.deliver(data, token, now)
-		}
-	}
-	clear(found)
-	r.found = found
-	return err
-}
-
-func (r *receiver) deliverTaken(_ *lane, data []byte, _ uint64) {
-	r.serial++
-	r.copies[r.serial] = data
-	r.link.pace.observe(1, len(data))
-	r.deliver(bytes.Clone(data), r.serial, time.Now())
-}
-
-func (r *receiver) deliver(data []byte, token uint64, now time.Time) {
-	r.unsettled++
-	r.messages = append(r.messages, adapters.Message{Name: r.name, Token: adapters.Token{Seq: token}})
-	envelope.Open(&r.messages[len(r.messages)-1], data, now)
+	return r.main, token >> 1
 }
 
 // settle records outcomes; the next steps tell the server.
@@ -244,13 +143,7 @@ func (r *receiver) settle(outcomes []adapters.Outcome) {
 			delete(r.copies, token)
 			continue
 		}
-		l, index := r.main, token>>1
-		if moved, ok := r.moved[token]; ok {
-			l, index = r.held, moved
-			delete(r.moved, token)
-		} else if token&1 != 0 {
-			l = r.held
-		}
+		l, index := r.locate(token)
 		switch s := l.get(index); {
 		case s.state != out || s.token != token: // someone else took it
 		case o.Op == adapters.Ack:
@@ -260,6 +153,9 @@ func (r *receiver) settle(outcomes []adapters.Outcome) {
 		}
 	}
 }
+
+// giveWay leaves the messages to come to a successor, who may have started already.
+func (r *receiver) giveWay() { r.main.wary = false }
 
 // releaseAll hands back every delivery that is unsettled.
 func (r *receiver) releaseAll() {

@@ -197,6 +197,29 @@ func TestSecondReceiverSkipsNothing(t *testing.T) {
 	}
 }
 
+func TestReceiverKeepsWhatAnotherTakes(t *testing.T) {
+	r := newRig(t)
+	r.put(1, 6)
+	s := r.subscribe(r.conn(), jobs, 2)
+	held := s.take(2)
+	for range 4 {
+		r.plain("name=jobs&opt=get", "")
+	}
+	r.eventually("they are copied", func() bool { return r.unread("jobs~chanmq.held") == 4 })
+	if !r.noticed(adapters.Warning) {
+		t.Error("no warning")
+	}
+
+	b, all := r.walk(r.conn()) // what a browser removes is not brought back
+	r.ok(b.Remove(r.ctx, all[4].Token))
+	r.ok(b.Close(r.ctx))
+
+	s.settle(adapters.Ack, held...)
+	r.eventually("the acks are committed", func() bool { return slices.Equal(r.left(), []string{"3", "4", "6"}) })
+	r.ok(s.SetWindow(r.ctx, 10))
+	r.same(bodies(s.take(3)), []string{"3", "4", "6"})
+}
+
 func TestResetUnderAReceiver(t *testing.T) {
 	r := newRig(t)
 	r.put(1, 2)

@@ -102,6 +102,23 @@ func (r *removals) refresh(ctx context.Context, l *link) error {
 	}
 }
 
+// recent returns the marks stored last, whether or not they have been tidied away.
+func (r *removals) recent(ctx context.Context, l *link) (map[mark]bool, error) {
+	st, err := l.status(ctx, r.target)
+	if err != nil || st.PutPos == 0 {
+		return nil, err
+	}
+	n := min(st.PutPos, maxRound)
+	st.GetPos = st.PutPos - n
+	_, found, err := l.view(ctx, r.target, st.span(0, n))
+	marks := map[mark]bool{}
+	for _, record := range found {
+		marks[parseMark(record)] = true
+	}
+	delete(marks, 0)
+	return marks, err
+}
+
 func (r *removals) observe(st Status) {
 	gone := 0
 	if len(r.log) > 0 && st.GetPos != r.at.GetPos {

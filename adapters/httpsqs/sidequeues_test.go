@@ -66,6 +66,24 @@ func TestDelays(t *testing.T) {
 	}
 }
 
+func TestSecondReceiverDoesNotMultiplyDelays(t *testing.T) {
+	const total = 200
+	r := newRig(t)
+	r.subscribe(r.conn(), jobs, 0)
+	r.subscribe(r.conn(), jobs, 0)
+	var batch []adapters.Message
+	for i, body := range numbers(1, total) {
+		batch = append(batch, delayed(body, 2*time.Second+time.Duration(i)*time.Millisecond))
+	}
+	r.publish(r.conn(), jobs, batch...)
+	r.eventually("all are due", func() bool {
+		return r.unread("jobs") >= total && len(slices.Compact(slices.Sorted(slices.Values(r.left())))) == total
+	})
+	if n := r.unread("jobs"); n > 3*total {
+		t.Errorf("%d messages became %d", total, n)
+	}
+}
+
 func TestDelayOutlastsARestartAndAFullQueue(t *testing.T) {
 	r := newRig(t)
 	r.ok(r.client.SetMaxQueue(r.ctx, "jobs", 10))

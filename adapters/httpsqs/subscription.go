@@ -60,6 +60,7 @@ func (s *subscription) run(ctx context.Context) {
 		}
 		if stopped {
 			window = 0
+			s.receiver.giveWay()
 		}
 		messages, pause, err := s.receiver.step(ctx, window)
 		if len(messages) > 0 || err != nil {
@@ -70,10 +71,20 @@ func (s *subscription) run(ctx context.Context) {
 		}
 		if pause > busyFor {
 			outcomes = nil
+			s.trim()
 		}
 		if pause > 0 {
 			s.receiver.sleep(ctx, pause, s.wake)
 		}
+	}
+}
+
+// trim frees the buffer that a burst has grown.
+func (s *subscription) trim() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.head == len(s.ready) {
+		s.ready, s.head = nil, 0
 	}
 }
 
@@ -155,11 +166,13 @@ func (s *subscription) Close(ctx context.Context) error {
 	defer c.closeQueue(r.queue)
 	r.settle(s.outcomes)
 	r.releaseAll()
-	err := s.err
-	if !errors.Is(err, os.ErrDeadlineExceeded) && c.life.Err() == nil { // else there is no point in waiting
+	err := context.Cause(c.life)
+	switch {
+	case err != nil:
+	case errors.Is(s.err, os.ErrDeadlineExceeded): // a silent server is not waited for twice
+		err = s.err
+	default:
 		err = r.settleUp(ctx)
-	} else if err == nil {
-		err = context.Cause(c.life)
 	}
 	if err != nil && len(r.owed) > 0 {
 		return fmt.Errorf("%d messages taken from queue %q could not be put back yet: %w", len(r.owed), r.name, err)
