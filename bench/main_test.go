@@ -93,11 +93,11 @@ func TestFailedContenderSparesTheRest(t *testing.T) {
 
 func TestRunSelectsBaselinesUnlessAlone(t *testing.T) {
 	for flags, want := range map[string]string{
-		"":        "wide    nsq/relay/Pipe\nwide    nsq/relay/tuned by hand\n",
-		" -alone": "wide    nsq/relay/Pipe\n",
+		"":       "wide    nsq/relay/Pipe\nwide    nsq/relay/tuned by hand\n",
+		"-alone": "wide    nsq/relay/Pipe\n",
 	} {
 		var out strings.Builder
-		err := run(t.Context(), strings.Fields("-list -brokers nsq -run Pipe"+flags), &out, io.Discard)
+		err := run(t.Context(), strings.Fields("-list -brokers nsq -run Pipe "+flags), &out, io.Discard)
 		if err != nil || out.String() != want {
 			t.Errorf("%q: got %q and %v, want %q", flags, &out, err, want)
 		}

@@ -122,9 +122,7 @@ func idling(s *system) func(*trial.T) {
 		queues, outlets := make([]string, t.Count), make([]outlet[Order], t.Count)
 		bindAll := func(figure string, bind func(i int)) {
 			before := footprint()
-			for i := range queues {
-				bind(i)
-			}
+			overlapped(t, t.Count, bind)
 			t.Record(figure, (footprint()-before)/float64(t.Count))
 		}
 		bindAll(receiverBytes, func(i int) { queues[i] = t.Name(); e.recv(queues[i]) })

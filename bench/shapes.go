@@ -84,13 +84,13 @@ var blobs = func() shape[[]byte] {
 	return shape[[]byte]{
 		size: size, byHand: peer.Encoding[[]byte]{Encode: same, Decode: same},
 		make: func(seq int) []byte {
-			return binary.BigEndian.AppendUint64(append(make([]byte, 0, size), fill...), uint64(seq)) //nolint:gosec // not negative
+			return binary.BigEndian.AppendUint64(append(make([]byte, 0, size), fill...), uint64(seq))
 		},
 		inspect: func(b []byte) (int, bool) {
 			if len(b) != size {
 				return 0, false
 			}
-			return int(binary.BigEndian.Uint64(b[numberAt:])), bytes.Equal(b[:numberAt], fill) //nolint:gosec // Arrive checks it
+			return int(binary.BigEndian.Uint64(b[numberAt:])), bytes.Equal(b[:numberAt], fill)
 		},
 	}
 }()

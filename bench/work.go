@@ -1,6 +1,8 @@
 package main
 
 import (
+	"sync/atomic"
+
 	"github.com/chanmq/chanmq/bench/internal/peer"
 	"github.com/chanmq/chanmq/bench/internal/trial"
 )
@@ -75,13 +77,23 @@ func spread[T any](queues int, s shape[T], open opener[T]) func(*trial.T) {
 	return func(t *trial.T) {
 		e := open(t, s)
 		outlets := make([]outlet[T], queues)
-		for i := range outlets {
+		overlapped(t, queues, func(i int) {
 			queue := t.Name()
 			e.recv(queue)
 			outlets[i] = e.send(queue)
-		}
+		})
 		timePump(t, s, e.senders, outlets...)
 	}
+}
+
+// overlapped calls f for each number below n, several at a time: declaring a queue is mostly waiting.
+func overlapped(t *trial.T, n int, f func(int)) {
+	var next atomic.Int64
+	t.Parallel(min(n, 16), func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			f(i)
+		}
+	})
 }
 
 // backlog times the receiving of what was sent beforehand.

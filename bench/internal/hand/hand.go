@@ -22,7 +22,7 @@ type Options struct {
 type Dialer func(context.Context, Options) (Client, error)
 
 // A Client sends on one connection and receives on another. Both methods
-// declare the queue, and are called from one goroutine.
+// declare the queue, and are safe for concurrent use.
 type Client interface {
 	Producer(queue string) (Producer, error)
 	// Consume starts to receive. stop returns once what was handled is acked.

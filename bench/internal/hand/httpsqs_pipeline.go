@@ -14,11 +14,12 @@ import (
 
 // A pipeline is one socket to HTTPSQS, for one queue.
 type pipeline struct {
-	conn  net.Conn
+	conn  *net.TCPConn
 	in    *bufio.Reader
 	out   *bufio.Writer
 	query string
 	reply []byte
+	amid  bool // a reply has begun to come, or is one of several
 }
 
 func dialPipeline(ctx context.Context, host, password, queue string) (*pipeline, error) {
@@ -26,10 +27,22 @@ func dialPipeline(ctx context.Context, host, password, queue string) (*pipeline,
 	if err != nil {
 		return nil, err
 	}
-	return &pipeline{
-		conn: conn, in: bufio.NewReaderSize(conn, socketBytes), out: bufio.NewWriterSize(conn, socketBytes),
+	p := &pipeline{
+		conn: conn.(*net.TCPConn), out: bufio.NewWriterSize(conn, socketBytes),
 		query: "POST /?" + url.Values{"name": {queue}, "auth": {password}}.Encode() + "&opt=",
-	}, nil
+	}
+	p.in = bufio.NewReaderSize(p, socketBytes)
+	return p, nil
+}
+
+// Read acknowledges what has come before it waits for more. The real server
+// uses Nagle's algorithm, and holds later replies back until then.
+func (p *pipeline) Read(b []byte) (int, error) {
+	if p.amid {
+		quickAck(p.conn)
+	}
+	p.amid = true
+	return p.conn.Read(b)
 }
 
 // request buffers a request; an error shows at the next flush.
@@ -70,6 +83,7 @@ func (p *pipeline) read() ([]byte, error) {
 
 // each writes the buffered requests, and passes n replies to f.
 func (p *pipeline) each(n int, f func([]byte) error) error {
+	p.amid = n > 1
 	err := p.out.Flush()
 	for ; n > 0 && err == nil; n-- {
 		var reply []byte

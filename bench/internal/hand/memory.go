@@ -12,10 +12,13 @@ func Memory(_ context.Context, o Options) (Client, error) {
 
 type memory struct {
 	Options
+	mu     sync.Mutex
 	queues map[string]chan Message
 }
 
 func (c *memory) queue(name string) chan Message {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.queues[name] == nil {
 		c.queues[name] = make(chan Message, c.Depth)
 	}
