@@ -114,3 +114,28 @@ func TestCheckFollowsEachFormat(t *testing.T) {
 		Done chan int `json:"-"`
 	}](t, "", "making it unexported")
 }
+
+type (
+	stamped struct {
+		time.Time
+		Name string
+	}
+	// stampedWell has JSON methods of its own, and still inherits GobEncode.
+	stampedWell      stamped
+	stampedByPointer stamped
+)
+
+func (stampedWell) MarshalJSON() ([]byte, error)       { return nil, nil }
+func (*stampedByPointer) MarshalJSON() ([]byte, error) { return nil, nil }
+func (*stampedByPointer) GobEncode() ([]byte, error)   { return nil, nil }
+
+func TestCheckSeesInheritedMethods(t *testing.T) {
+	verdicts[[]stamped](t, "embeds time.Time", "embeds time.Time")
+	verdicts[stampedWell](t, "", "embeds time.Time")
+	verdicts[stampedByPointer](t, "", "")
+	verdicts[struct{ time.Time }](t, "", "")
+	verdicts[struct {
+		*netip.Addr
+		Port int
+	}](t, "embeds *netip.Addr", "embeds *netip.Addr")
+}

@@ -48,7 +48,7 @@ func gobMethods(p place, path string) (opaque bool, err error) {
 	case !p.addressable && !t.Implements(encoders[writes]):
 		return false, errUnaddressable(path, t)
 	}
-	return true, nil
+	return true, checkPromoted(t, encoders[writes], exportedFields(t), path)
 }
 
 func gobStruct(c *typeCheck, p place, path string) error {

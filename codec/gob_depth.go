@@ -25,18 +25,6 @@ func gobShapeOf(t reflect.Type) *gobShape {
 	return s
 }
 
-func exportedFields(t reflect.Type) (indexes []int) {
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for f := range t.Fields() {
-		if f.IsExported() {
-			indexes = append(indexes, f.Index[0])
-		}
-	}
-	return indexes
-}
-
 // survey visits t. Types in open are true while being visited, and false after.
 func (s *gobShape) survey(t reflect.Type, open map[reflect.Type]bool) {
 	if inside, seen := open[t]; seen {

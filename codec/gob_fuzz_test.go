@@ -49,7 +49,8 @@ func FuzzGobDecode(f *testing.F) {
 		r := newGobReader[event](false)
 		for _, body := range [][]byte{first, second, first, second} {
 			got, err := r.decode(body)
-			if _, scanErr := gobwire.NewScanner(MaxDepth).Scan(body, 0); scanErr != nil {
+			scanner := gobwire.NewScanner(MaxDepth)
+			if _, scanErr := scanner.Scan(body, 0); scanErr != nil || scanner.Unskippable(reflect.TypeOf(got)) != "" {
 				if err == nil {
 					t.Fatalf("a warm reader accepted what a new one refuses: %v", scanErr)
 				}

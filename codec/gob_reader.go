@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/chanmq/chanmq/codec/internal/gobwire"
 )
@@ -90,6 +91,9 @@ func (r *gobReader[T]) forget(s *gobStream) {
 func (s *gobStream) decode(data []byte, from int, p any) (late bool, err error) {
 	if late, err = s.scanner.Scan(data, from); err != nil {
 		return false, explainScan(err)
+	}
+	if field := s.scanner.Unskippable(reflect.TypeOf(p)); field != "" {
+		return false, fmt.Errorf("the receiver lacks the field %.60q, and gob cannot skip the nil or nested interface in it; add the field", field)
 	}
 	defer func() {
 		s.in.Reset(nil)

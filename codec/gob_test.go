@@ -138,6 +138,28 @@ func TestGobReadsOtherVersions(t *testing.T) {
 	}
 }
 
+// Plain gob reads the first of these values as {A: 4}, with no error.
+func TestGobRefusesWhatItWouldSkipWrongly(t *testing.T) {
+	type newer struct {
+		Added      []any
+		A, B, C, D int
+		Box        any
+		Kept       []any
+	}
+	type older struct {
+		A, B, C, D int
+		Kept       []any
+	}
+	for range 2 {
+		wantError(t, decodeError(Gob[older](), string(plainGob(t, newer{Added: []any{nil}, B: 1, C: 3, D: 4}))), `field "Added"`)
+		wantError(t, decodeError(Gob[[]map[int]*older](), string(plainGob(t, []map[int]newer{{1: {Added: []any{nil}}}}))), `field "Added"`)
+
+		v := newer{Added: []any{1}, B: 1, Box: []any{nil, line{}}, Kept: []any{nil}}
+		wantDecoded(t, Gob[older](), encode(t, Gob[newer](), v), older{B: 1, Kept: []any{nil}})
+		wantError(t, decodeError(Gob[older](), string(plainGob(t, v))), `field "Box"`)
+	}
+}
+
 func TestGobRefusesPartsAndExtras(t *testing.T) {
 	c := Gob[event]()
 	wantError(t, decodeError(c, ""), "empty")

@@ -3,6 +3,7 @@ package codec
 import (
 	"fmt"
 	"reflect"
+	"slices"
 )
 
 const jsonLeaveOut = "use another type, or leave the field out with the tag `json:\"-\"`"
@@ -47,7 +48,12 @@ func jsonMethods(p place, path string) (opaque bool, err error) {
 	case writes && !p.addressable && !t.Implements(jsonMarshaler) && !t.Implements(textMarshaler):
 		return false, errUnaddressable(path, t)
 	case writes && reads:
-		return true, nil
+		method := textMarshaler
+		if implements(t, jsonMarshaler) {
+			method = jsonMarshaler
+		}
+		sent := slices.DeleteFunc(exportedFields(t), func(i int) bool { return t.Field(i).Tag.Get("json") == "-" })
+		return true, checkPromoted(t, method, sent, path)
 	case t.Kind() == reflect.String:
 		return false, nil
 	case writes && !implements(t, jsonMarshaler):

@@ -42,6 +42,19 @@ func pointee(t reflect.Type) reflect.Type {
 	return t
 }
 
+// exportedFields returns nil for a type that is not a struct.
+func exportedFields(t reflect.Type) (indexes []int) {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for f := range t.Fields() {
+		if f.IsExported() {
+			indexes = append(indexes, f.Index[0])
+		}
+	}
+	return indexes
+}
+
 // mayKeepAddress reports whether decoding a t hands an address inside it to one
 // of the given methods. Such a method may keep it, as a child's link to its
 // parent, so the value cannot be decoded in reused memory.

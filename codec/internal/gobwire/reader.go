@@ -85,15 +85,15 @@ func (r *reader) id() ID {
 	return ID(x >> 1)
 }
 
-// skipBytes passes a counted string and returns its length.
-func (r *reader) skipBytes() int {
+// bytes reads a counted string.
+func (r *reader) bytes() []byte {
 	n := r.uint()
 	if n > uint64(r.end-r.pos) {
 		r.corrupt("a length that exceeds the message")
-		return 0
+		return nil
 	}
 	r.pos += int(n)
-	return int(n)
+	return r.data[r.pos-int(n) : r.pos]
 }
 
 // nextField returns the index of the field that follows last in a struct of n

@@ -29,6 +29,8 @@ type Scanner struct {
 	maxDepth int
 	types    map[ID]*wireType
 	scans    uint64
+	root     *wireType   // of the last value
+	traps    int         // places in it that a decoder cannot skip; see Unskippable
 	late     int         // definitions that the last value had in it
 	boxes    []*wireType // types of the last value's interfaces, if defined late
 }
@@ -43,8 +45,9 @@ func NewScanner(maxDepth int) *Scanner {
 func (s *Scanner) Scan(data []byte, from int) (late bool, err error) {
 	s.reader = reader{data: data, pos: from, end: from}
 	s.scans++
-	s.late, s.boxes = 0, s.boxes[:0]
-	s.whole(s.lookup(s.typeSequence(false)), 0)
+	s.traps, s.late, s.boxes = 0, 0, s.boxes[:0]
+	s.root = s.lookup(s.typeSequence(false))
+	s.whole(s.root, 0)
 	if s.pos < len(data) {
 		s.corrupt("more data after its value")
 	}
@@ -145,7 +148,7 @@ func (s *Scanner) value(t *wireType, depth int) {
 		s.uint()
 		s.uint()
 	case counted:
-		s.skipBytes()
+		s.bytes()
 	case boxed:
 		s.box(depth + 1)
 	case list, dict:
@@ -156,7 +159,11 @@ func (s *Scanner) value(t *wireType, depth int) {
 		}
 	case record:
 		for i := s.nextField(-1, len(t.parts)); i >= 0; i = s.nextField(i, len(t.parts)) {
-			s.value(s.typeOf(&t.parts[i]), depth+1)
+			field, traps := &t.parts[i], s.traps
+			s.value(s.typeOf(field), depth+1)
+			if s.traps != traps {
+				field.trapped = s.scans
+			}
 		}
 	}
 }
@@ -164,7 +171,8 @@ func (s *Scanner) value(t *wireType, depth int) {
 // box passes an interface value: the name of its type, which is empty for nil,
 // any late definitions, the type's id, a length and the value.
 func (s *Scanner) box(depth int) {
-	if s.skipBytes() == 0 {
+	if len(s.bytes()) == 0 {
+		s.traps++
 		return
 	}
 	t := s.lookup(s.typeSequence(true))
@@ -172,11 +180,14 @@ func (s *Scanner) box(depth int) {
 		s.boxes = append(s.boxes, t)
 	}
 	size := s.uint()
-	start, late := s.pos, s.late
+	start, late, traps := s.pos, s.late, s.traps
 	s.whole(t, depth)
+	s.traps = traps
 	// A decoder skips an unwanted value by its length, so that must agree with the
 	// walk. Late definitions split the value, and it then covers the first piece.
-	if s.late == late && size != uint64(s.pos-start) {
+	if s.late != late {
+		s.traps++
+	} else if size != uint64(s.pos-start) {
 		s.corrupt("an interface value of the wrong length")
 	}
 }

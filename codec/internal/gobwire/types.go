@@ -43,8 +43,11 @@ type wireType struct {
 
 // A part is linked on first use, since it may be defined after the type it is in.
 type part struct {
-	id  ID
-	typ *wireType
+	name string // of a field
+	id   ID
+	typ  *wireType
+	// trapped is the value of Scanner.scans when this field last could not be skipped.
+	trapped uint64
 }
 
 // The fields of gob's own wireType struct, of which a definition sets one.
@@ -81,7 +84,7 @@ func (r *reader) definition() *wireType {
 			r.nameAndID()
 		case t.kind == record:
 			for n := r.uint(); n > 0 && r.err == nil; n-- {
-				t.parts = append(t.parts, part{id: r.nameAndID()})
+				t.parts = append(t.parts, r.nameAndID())
 			}
 		case i <= len(t.parts):
 			t.parts[i-1].id = r.id()
@@ -95,13 +98,13 @@ func (r *reader) definition() *wireType {
 	return t
 }
 
-func (r *reader) nameAndID() (id ID) {
+func (r *reader) nameAndID() (p part) {
 	for i := r.nextField(-1, 2); i >= 0; i = r.nextField(i, 2) {
 		if i == 0 {
-			r.skipBytes()
+			p.name = string(r.bytes())
 		} else {
-			id = r.id()
+			p.id = r.id()
 		}
 	}
-	return id
+	return p
 }
