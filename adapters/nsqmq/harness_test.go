@@ -76,9 +76,11 @@ func startNSQD(t *testing.T, adjust ...func(*nsqd.Options)) daemon {
 
 func (d daemon) config() Config { return Config{NSQDs: []string{d.Addr()}} }
 
-func (d daemon) proxy(t *testing.T) *faultproxy.Proxy {
+func (d daemon) proxy(t *testing.T) *faultproxy.Proxy { return proxyTo(t, d.Addr()) }
+
+func proxyTo(t *testing.T, addr string) *faultproxy.Proxy {
 	t.Helper()
-	p, err := faultproxy.New(d.Addr())
+	p, err := faultproxy.New(addr)
 	check(t, err)
 	t.Cleanup(p.Close)
 	return p
