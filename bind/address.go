@@ -66,10 +66,10 @@ func (a Address[T]) Route(name func(T) string) Address[T] {
 // FailureQueue names the queue for messages that fail for good. The default is
 // failure.NAME, or failure.NAME.GROUP, with _ for * and __ for >.
 func (a Address[T]) FailureQueue(name string) Address[T] {
-	switch a.failure = name; {
-	case name == "":
+	switch a.failure = name; name {
+	case "":
 		a.mistake = badName("the failure queue's name is empty")
-	case name == a.place.Name:
+	case a.place.Name:
 		a.mistake = senseless("an address cannot be its own failure queue")
 	}
 	return a

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/chanmq/chanmq"
 	"github.com/chanmq/chanmq/codec"
@@ -40,7 +41,7 @@ func defaultCodec[T any]() codec.Codec[T] {
 func (c *coder[T]) encode(dst []byte, v T) (body []byte, err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("%w: the codec panicked: %v", chanmq.ErrEncode, p)
+			err = fmt.Errorf("%w: the codec panicked: %s", chanmq.ErrEncode, panicText(p))
 		}
 	}()
 	if body, err = c.codec.Append(dst, v); err != nil {
@@ -52,7 +53,7 @@ func (c *coder[T]) encode(dst []byte, v T) (body []byte, err error) {
 func (c *coder[T]) decode(body []byte, into *T) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("%w: the codec panicked: %v", chanmq.ErrDecode, p)
+			err = fmt.Errorf("%w: the codec panicked: %s", chanmq.ErrDecode, panicText(p))
 		}
 	}()
 	v, err := c.codec.Decode(body)
@@ -61,4 +62,12 @@ func (c *coder[T]) decode(body []byte, into *T) (err error) {
 	}
 	*into = v
 	return nil
+}
+
+// panicText describes a codec's panic without its value, which may quote a body.
+func panicText(p any) string {
+	if err, ok := p.(runtime.Error); ok {
+		return err.Error()
+	}
+	return fmt.Sprintf("with a %T", p)
 }

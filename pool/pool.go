@@ -83,8 +83,8 @@ func New[C any](cfg Config[C]) (*Pool[C], error) {
 	}
 	cfg.Size = max(cfg.Size, 1)
 	p := &Pool[C]{cfg: cfg}
-	p.open, p.shut = context.WithCancel(context.Background())
-	p.polite, p.force = context.WithCancel(context.Background())
+	p.open, p.shut = context.WithCancel(context.Background())    //nolint:gosec // Shutdown calls it
+	p.polite, p.force = context.WithCancel(context.Background()) //nolint:gosec // and this
 	return p, nil
 }
 

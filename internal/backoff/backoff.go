@@ -17,7 +17,7 @@ const (
 // failed together do not return together.
 func Delay(failures int) time.Duration {
 	d := min(first<<min(max(failures-1, 0), 16), limit)
-	return d/2 + rand.N(d/2) //nolint:gosec // jitter needs no secrecy
+	return d/2 + rand.N(d/2)
 }
 
 // Sleep waits for d, and reports false if ctx ended first.

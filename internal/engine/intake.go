@@ -25,7 +25,7 @@ type intake[T any] struct {
 
 func newIntake[T any](ctx context.Context, source <-chan T, accept func(T) bool, full func(bool) <-chan struct{}) *intake[T] {
 	in := &intake[T]{source: source, accept: accept, full: full, syncs: make(chan chan struct{}), done: make(chan struct{})}
-	in.stopped, in.stop = context.WithCancel(ctx)
+	in.stopped, in.stop = context.WithCancel(ctx) //nolint:gosec // the binding calls stop
 	return in
 }
 
