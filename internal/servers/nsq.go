@@ -50,6 +50,8 @@ func (n *NSQD) boot() (halt func() error, err error) {
 	for _, adjust := range n.adjust {
 		adjust(opts)
 	}
+	opts.Logger = &exitBarrier{Logger: opts.Logger}
+
 	var d *nsqd.NSQD
 	var links []*faultproxy.Proxy
 	exit := func() {
