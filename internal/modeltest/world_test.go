@@ -112,6 +112,9 @@ func (w *world) release(i int) *bind.Msg[int] {
 func (w *world) audit(t *rapid.T) {
 	w.server.Start()
 	w.server.Thaw()
+	if rapid.Bool().Draw(t, "let it recover") {
+		w.expectRecovery(t)
+	}
 	w.closeAll()
 	for len(w.held) > 0 {
 		w.release(0)
@@ -144,6 +147,18 @@ func (w *world) audit(t *rapid.T) {
 		case !w.disturbed && atBroker[n]+inFailures[n]+count(f.acked)+count(f.discarded) > 1:
 			t.Fatalf("value %d was duplicated with no fault: %+v, %d at the broker, %d failed",
 				n, f, atBroker[n], inFailures[n])
+		}
+	}
+}
+
+// expectRecovery checks that every sender gets going again, however long the
+// outage was.
+func (w *world) expectRecovery(t *rapid.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for _, s := range w.senders {
+		if err := s.Flush(ctx); ctx.Err() != nil {
+			t.Fatalf("a sender is stuck, though the broker is back: %v", err)
 		}
 	}
 }
