@@ -62,7 +62,7 @@ func TestBroker(t *testing.T) {
 		testReadOnlyUserIsWarnedOfDeliveryLimit, testStreamIsRefused, testUnknownKindOfExchange, testBadQueueArgument, testSetupFailure,
 		testPlainPublisher, testPlainConsumer, testCallingPlainServer, testServingPlainClient,
 		testExistingQueuesAreUsedAsTheyAre, testQueueChoices, testLengthLimitIsBackPressure, testKindsOfExchange,
-		testSetupRunsBeforeBindingsResume, testDeletedQueueIsDeclaredAgain, testMemoryAlarm,
+		testSetupRunsBeforeBindingsResume, testDeletedQueueIsDeclaredAgain, testMemoryAlarm, testTemporaryQueuesDoNotPileUp,
 		testDocumentedPermissionsSuffice, testRestartIsNeverARefusal,
 	} {
 		run(nameOf(test), test)

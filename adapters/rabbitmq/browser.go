@@ -35,7 +35,8 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 	if err := c.cfg.checkAddress(a); err != nil {
 		return nil, err
 	}
-	b := &browser{queue: a.Name, rescuer: rescuer{conn: c, queue: a.Name}, answers: make(chan *wire.Message, 1), held: map[uint64]struct{}{}}
+	b := &browser{queue: a.Name, answers: make(chan *wire.Message, 1), held: map[uint64]struct{}{}}
+	b.rescuer = rescuer{conn: c, queue: a.Name, looks: true}
 	handlers := wire.Handlers{Delivered: b.answered, Empty: func() { b.answered(nil) }}
 	ch, err := c.openChannel(ctx, handlers, func(ch *channel) (err error) {
 		b.left, err = ch.ready(b.queue)

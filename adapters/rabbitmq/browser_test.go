@@ -59,6 +59,7 @@ func testBrowsingOutlastsDeliveryLimit(h *host) {
 	for range 25 {
 		b, seen := s.walk("q")
 		equal(h, "messages seen", len(seen), 3)
+		equal(h, "headers", len(seen[0].Header), 0)
 		check(h, b.Close(h.ctx))
 	}
 }

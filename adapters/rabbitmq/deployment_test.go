@@ -165,3 +165,33 @@ func testMemoryAlarm(h *host) {
 	must(sent.Wait(h.ctx))(h)
 	equal(h, "value", take(h, r), 2)
 }
+
+func testTemporaryQueuesDoNotPileUp(h *host) {
+	awaitQueues := func(n int) {
+		h.Helper()
+		eventually(h, strconv.Itoa(n)+" queues", func() bool {
+			return h.eval("length(rabbit_amqqueue:list(<<%q>>))", h.vhost) == strconv.Itoa(n)
+		})
+	}
+	proxy := must(faultproxy.New(h.node.Addr()))(h)
+	h.Cleanup(proxy.Close)
+	h.cfg.URL = h.url("guest:guest", proxy.Addr())
+	conn, status := h.open(), bind.Survey[int, int]("status")
+	bindAll := func() []bind.Binding {
+		return []bind.Binding{
+			must(bind.Client(h.ctx, conn, status))(h),
+			must(bind.Serve(h.ctx, conn, status))(h),
+			must(bind.Recv(h.ctx, conn, bind.Topic[int]("t")))(h),
+		}
+	}
+	bindings := bindAll()
+	awaitQueues(3)
+	for _, b := range bindings {
+		check(h, b.Close())
+	}
+	awaitQueues(0)
+
+	bindAll()
+	proxy.Close() // the broker cannot tell this from the client's death
+	awaitQueues(0)
+}

@@ -19,6 +19,7 @@ const rescueTimeout = 10 * time.Second
 type rescuer struct {
 	conn   *conn
 	queue  string
+	looks  bool // the deliveries were only looks, and no attempts
 	denied bool // we may not publish
 }
 
@@ -85,15 +86,15 @@ func (r *rescuer) publish(ctx context.Context, deliveries []*wire.Message, resul
 	return out.send(ctx, frames, sent)(ctx)
 }
 
-// freshHeaders returns a delivery's headers with the broker's count folded into
-// the attempt, and its routing key kept.
+// freshHeaders returns a delivery's headers without the broker's, and with its
+// routing key and the attempt that the broker's count makes it.
 func (r *rescuer) freshHeaders(d *wire.Message) (table wire.Table) {
 	attempt := 1
 	for key, value := range d.Headers.All() {
 		switch name := string(key); {
 		case name == headerDeliveryCount:
 			attempt += count(value)
-		case name == adapters.HeaderAttempt:
+		case name == adapters.HeaderAttempt && !r.looks:
 			attempt += max(count(value)-1, 0)
 		case !brokers(name):
 			table = table.AddField(key, value)
@@ -101,6 +102,9 @@ func (r *rescuer) freshHeaders(d *wire.Message) (table wire.Table) {
 	}
 	if d.RoutingKey != r.queue && header(d, headerKey) == nil {
 		table = table.Add(headerKey, d.RoutingKey)
+	}
+	if r.looks {
+		return table
 	}
 	return table.Add(adapters.HeaderAttempt, strconv.Itoa(attempt))
 }
