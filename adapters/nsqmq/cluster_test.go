@@ -1,9 +1,7 @@
 package nsqmq
 
 import (
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,18 +29,12 @@ func (c cluster) config(interval time.Duration) Config {
 }
 
 // add starts an nsqd, and returns once nsqlookupd lists it.
-func (c cluster) add(adjust ...func(*nsqd.Options)) daemon {
-	var listed string
-	d := startNSQD(c.t, append(adjust, func(o *nsqd.Options) {
-		o.NSQLookupdTCPAddresses, listed = []string{c.lookupd.Addr()}, o.TCPAddress
-		if o.BroadcastTCPPort != 0 {
-			listed = net.JoinHostPort(o.BroadcastAddress, strconv.Itoa(o.BroadcastTCPPort))
-		}
-	})...)
+func (c cluster) add() daemon {
+	d := startNSQD(c.t, func(o *nsqd.Options) { o.NSQLookupdTCPAddresses = []string{c.lookupd.Addr()} })
 	asker, ctx := newConnector(Config{Heartbeat: patience}), limited(c.t)
 	eventually(c.t, "the nsqd is listed", func() bool {
 		addrs, _ := asker.lookup(ctx, c.lookupd.HTTPAddr())
-		return slices.Contains(addrs, listed)
+		return slices.Contains(addrs, d.Addr())
 	})
 	return d
 }

@@ -2,55 +2,18 @@ package nsqmq
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/nsqio/nsq/nsqd"
-
 	"github.com/chanmq/chanmq/bind"
-	"github.com/chanmq/chanmq/internal/faultproxy"
 )
-
-// A member is an nsqd that clients reach through a proxy.
-type member struct {
-	daemon
-	front *faultproxy.Proxy
-}
-
-func (c cluster) addMember() (m member) {
-	m.daemon = c.add(func(o *nsqd.Options) {
-		if m.front == nil {
-			m.front = proxyTo(c.t, o.TCPAddress)
-		}
-		o.BroadcastTCPPort = int(netip.MustParseAddrPort(m.front.Addr()).Port())
-	})
-	return m
-}
-
-// stopCleanly drops the clients and then stops, as nsqd itself does, but waits in
-// between. nsqd does not, so its last flush races with deliveries under way.
-func (m member) stopCleanly(t *testing.T) {
-	m.front.Freeze()
-	defer m.front.Thaw()
-	m.front.Cut()
-	inFlight, still := 0, 0
-	eventually(t, "its deliveries end", func() bool {
-		c := m.channel("orders", "chanmq")
-		if still++; c.ClientCount > 0 || c.InFlightCount != inFlight {
-			inFlight, still = c.InFlightCount, 0
-		}
-		return still > 10
-	})
-	check(t, m.Stop())
-}
 
 func TestStoppingOneNSQDUnderLoadLosesNothing(t *testing.T) {
 	c := startCluster(t)
-	members := []member{c.addMember(), c.addMember(), c.addMember()}
+	daemons := []daemon{c.add(), c.add(), c.add()}
 	config := c.config(50 * time.Millisecond)
 	ctx, stop := context.WithCancel(limited(t))
 	var running sync.WaitGroup
@@ -104,8 +67,8 @@ func TestStoppingOneNSQDUnderLoadLosesNothing(t *testing.T) {
 	}
 
 	flows()
-	busy := members[slices.IndexFunc(members, func(m member) bool { return m.channel("orders", "chanmq").MessageCount > 0 })]
-	busy.stopCleanly(t)
+	busy := daemons[slices.IndexFunc(daemons, func(d daemon) bool { return d.channel("orders", "chanmq").MessageCount > 0 })]
+	check(t, busy.Stop())
 	flows()
 	check(t, busy.Start()) // what it had stored comes back with it
 	flows()

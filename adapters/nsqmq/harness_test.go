@@ -76,11 +76,9 @@ func startNSQD(t *testing.T, adjust ...func(*nsqd.Options)) daemon {
 
 func (d daemon) config() Config { return Config{NSQDs: []string{d.Addr()}} }
 
-func (d daemon) proxy(t *testing.T) *faultproxy.Proxy { return proxyTo(t, d.Addr()) }
-
-func proxyTo(t *testing.T, addr string) *faultproxy.Proxy {
+func (d daemon) proxy(t *testing.T) *faultproxy.Proxy {
 	t.Helper()
-	p, err := faultproxy.New(addr)
+	p, err := faultproxy.New(d.Addr())
 	check(t, err)
 	t.Cleanup(p.Close)
 	return p
