@@ -25,7 +25,7 @@ type node struct {
 }
 
 func (n *node) kill(t *testing.T) {
-	links := append(n.routes, n.clients)
+	links := append([]*faultproxy.Proxy{n.clients}, n.routes...)
 	for _, p := range links {
 		p.Freeze()
 	}

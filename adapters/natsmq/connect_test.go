@@ -160,6 +160,15 @@ func TestInProcessServer(t *testing.T) {
 	works(t, natsmq.Config{Servers: []string{deadAddress(t)}, Options: []nats.Option{nats.InProcessServer(startServer(t).Server())}})
 }
 
+func TestWebSocket(t *testing.T) {
+	port := must(servers.ReservePort())(t)
+	t.Cleanup(port.Release)
+	startServer(t, func(o *server.Options) {
+		o.Websocket = server.WebsocketOpts{Host: "127.0.0.1", Port: port.Number, NoTLS: true}
+	})
+	works(t, natsmq.Config{Servers: []string{"ws://" + port.Addr()}, JetStream: true})
+}
+
 func TestSeveralServers(t *testing.T) {
 	dead := deadAddress(t)
 	works(t, parse(t, "nats://"+dead+","+startServer(t).Addr()+","+deadAddress(t)))

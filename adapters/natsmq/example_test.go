@@ -15,12 +15,12 @@ import (
 )
 
 // exampleServer starts a nats-server with JetStream on loopback.
-func exampleServer() (addr string, stop func() error) {
+func exampleServer() (addr string, stop func()) {
 	s, err := servers.StartJetStream()
 	if err != nil {
 		log.Fatal(err)
 	}
-	return s.Addr(), s.Close
+	return s.Addr(), func() { _ = s.Close() }
 }
 
 // Channels of your own on core NATS, as nats.go's EncodedConn had them.

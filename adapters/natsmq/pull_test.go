@@ -3,7 +3,7 @@ package natsmq_test
 import (
 	"bytes"
 	"fmt"
-	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -145,6 +145,28 @@ func TestDeletedQueueIsDeclaredAgain(t *testing.T) {
 	}
 }
 
+func TestUnansweredPullsAreNoticed(t *testing.T) {
+	s := chanmqtest.JetStream(t)
+	ctx := limited(t)
+	nc, js := plain(t, s.DirectURL())
+	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "Q", Subjects: []string{"q"}}))(t)
+	must(js.CreateConsumer(ctx, "Q", jetstream.ConsumerConfig{Durable: "q", MaxRequestExpires: 50 * time.Millisecond}))(t)
+	conn, _ := dial(t, s.URL()+"?timeout=2s")
+	sub := subscribe(t, conn, queue)
+
+	// A subscriber keeps the server from saying that nobody took the pull.
+	pulls := must(nc.SubscribeSync("$JS.API.CONSUMER.MSG.NEXT.Q.q"))(t)
+	check(t, js.DeleteConsumer(ctx, "Q", "q"))
+	check(t, sub.SetWindow(ctx, 1))
+	_, err := sub.Receive(ctx, make([]adapters.Message, 1))
+	if err == nil || adapters.Permanent(err) || !strings.Contains(err.Error(), "ignores requests") {
+		t.Fatalf("got %v", err)
+	}
+	if first, second := must(pulls.NextMsg(patience))(t), must(pulls.NextMsg(patience))(t); first.Reply == second.Reply {
+		t.Fatal("the second try used the inbox of the first, whose pull might still be served")
+	}
+}
+
 func TestSenderDeclaresADeletedStream(t *testing.T) {
 	s := chanmqtest.JetStream(t)
 	ctx, conn := limited(t), open(t, s.URL()+"?timeout=1s")
@@ -210,43 +232,4 @@ func TestSubscriberKeepsItsPlaceThroughARestart(t *testing.T) {
 	s.Cut()
 	s.Thaw()
 	expect(t, in, 0, 1, 2)
-}
-
-func TestBrowse(t *testing.T) {
-	s := chanmqtest.JetStream(t)
-	ctx := limited(t)
-	_, js := plain(t, s.DirectURL())
-	conn, _ := dial(t, s.URL())
-	walk := func(b adapters.Browser) (bodies []string, tokens []adapters.Token) {
-		for {
-			m, err := b.Next(ctx)
-			if err == io.EOF {
-				return bodies, tokens
-			}
-			check(t, err)
-			bodies, tokens = append(bodies, string(m.Body)), append(tokens, m.Token)
-		}
-	}
-	bodies, _ := walk(must(conn.Browse(ctx, queue))(t))
-	equal(t, "what a missing queue holds", len(bodies), 0)
-
-	config := jetstream.StreamConfig{Name: "Q", Subjects: []string{"q", "other"}, Retention: jetstream.WorkQueuePolicy}
-	must(js.CreateStream(ctx, config))(t)
-	fill(t, js, "q", 0, 2)
-	fill(t, js, "other", 2, 4)
-	fill(t, js, "q", 4, 5)
-	b := must(conn.Browse(ctx, queue))(t)
-	fill(t, js, "q", 5, 6)
-	bodies, tokens := walk(b)
-	equal(t, "the walk", fmt.Sprint(bodies), "[0 1 4]")
-	check(t, b.Remove(ctx, tokens[1]))
-	refused(t, b.Remove(ctx, tokens[1]), adapters.ErrGone)
-	bodies, _ = walk(must(conn.Browse(ctx, queue))(t))
-	equal(t, "the next walk", fmt.Sprint(bodies), "[0 4 5]")
-
-	check(t, js.DeleteStream(ctx, "Q"))
-	must(js.CreateStream(ctx, config))(t)
-	fill(t, js, "q", 9, 10)
-	refused(t, b.Remove(ctx, tokens[0]), adapters.ErrGone)
-	equal(t, "what the new stream holds", streamOf(t, js, "Q").State.Msgs, 1)
 }

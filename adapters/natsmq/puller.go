@@ -8,13 +8,11 @@ import (
 	"io"
 	"math"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/mailbox"
 )
 
@@ -30,6 +28,8 @@ type puller struct {
 	expires          time.Duration
 	maxPullBytes     int
 	backlog          backlog
+
+	pulling sync.RWMutex // read-locked from deciding on a pull until it is written
 
 	mu         sync.Mutex
 	credit     credit
@@ -99,6 +99,8 @@ func (p *puller) openInbox(ctx context.Context) error {
 // pull asks for what there is room for. If it cannot write, the inbox reports
 // the lost connection.
 func (p *puller) pull() {
+	p.pulling.RLock()
+	defer p.pulling.RUnlock()
 	for {
 		p.mu.Lock()
 		n := 0
@@ -142,63 +144,6 @@ func (p *puller) arrive(m *nats.Msg) {
 	}
 }
 
-// control handles the server's word on a pull.
-func (p *puller) control(m *nats.Msg) {
-	code, text := status(m), m.Header.Get(headerDescription)
-	messages, err := strconv.Atoi(m.Header.Get("Nats-Pending-Messages"))
-	bytes, _ := strconv.Atoi(m.Header.Get("Nats-Pending-Bytes"))
-	switch {
-	case err == nil:
-		p.pullEnded(messages, bytes, strings.Contains(text, "Exceeds MaxBytes"))
-	case code == "503":
-		p.backlog.end(p.gone())
-	case text == "Leadership Change":
-		p.abandonPulls()
-	case code == "400":
-		p.backlog.end(fmt.Errorf("%w: %s: %s", adapters.ErrRefused, p, text))
-	case code != "" && code != "100":
-		p.backlog.end(fmt.Errorf("%s: %s", p, text))
-	}
-}
-
-func (p *puller) pullEnded(messages, bytes int, nextTooLarge bool) {
-	p.mu.Lock()
-	p.credit.spend(messages, bytes)
-	p.overdue = false
-	stuck := false
-	if nextTooLarge && bytes == p.credit.pullBytes { // it would not fit any pull of this size
-		stuck = bytes == p.maxPullBytes
-		p.credit.pullBytes = min(2*bytes, p.maxPullBytes)
-	}
-	p.mu.Unlock()
-	if stuck {
-		p.backlog.end(fmt.Errorf("%w: the next message of %s is over its max_bytes, %d; raise that", adapters.ErrTooLarge, p, bytes))
-		return
-	}
-	p.pull()
-}
-
-// checkOverdue notices pulls that vanished, as they do with a server that dies.
-// It tries once more before it gives up the deliveries that the program holds.
-func (p *puller) checkOverdue() {
-	p.mu.Lock()
-	waiting, left := p.credit.open() && !p.stopped, time.Until(p.due)
-	if waiting && left > 0 {
-		p.watchdog.Reset(left)
-		p.mu.Unlock()
-		return
-	}
-	again := p.overdue
-	p.watchdog, p.overdue = nil, waiting
-	p.mu.Unlock()
-	switch {
-	case waiting && again:
-		p.backlog.end(fmt.Errorf("%w: %s ignores requests for messages", errNoAnswer, p))
-	case waiting:
-		p.abandonPulls()
-	}
-}
-
 func (p *puller) abandonPulls() {
 	p.mu.Lock()
 	f := p.feed
@@ -210,14 +155,13 @@ func (p *puller) SetWindow(ctx context.Context, n int) error {
 	p.mu.Lock()
 	shrunk := n < p.credit.window
 	p.credit.window = n
-	excess, f := shrunk && p.credit.excess(), p.feed
+	excess := shrunk && p.credit.excess()
 	p.mu.Unlock()
 	if !excess {
 		p.pull()
 		return nil
 	}
-	f.drain()
-	return p.Ping(ctx)
+	return p.cancelPulls(ctx)
 }
 
 func (p *puller) Stop(ctx context.Context) error {
@@ -227,8 +171,28 @@ func (p *puller) Stop(ctx context.Context) error {
 		p.backlog.end(io.EOF)
 	}
 	p.mu.Unlock()
+	return p.cancelPulls(ctx)
+}
+
+// cancelPulls abandons the open pulls and has the consumer forget them. If it
+// found one dead only when serving it, the message that it had picked would go
+// to the back of those handed back.
+func (p *puller) cancelPulls(ctx context.Context) error {
 	p.abandonPulls()
-	return p.Ping(ctx)
+	p.pulling.Lock()
+	p.mu.Lock()
+	open := p.credit.open()
+	p.mu.Unlock()
+	p.pulling.Unlock()
+	if !open {
+		return nil
+	}
+	// A pull that it must refuse waits behind ours, and asking for its state
+	// makes it sweep them. Only the order is at stake if either fails.
+	if _, err := p.request(ctx, p.subject, []byte(`{"batch":1,"idle_heartbeat":1}`)); err == nil {
+		_, _ = p.consumerInfo(ctx, p.stream, p.consumer)
+	}
+	return ctx.Err()
 }
 
 // failed reports whether something other than Stop ended the flow.
