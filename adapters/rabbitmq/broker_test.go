@@ -45,6 +45,7 @@ func TestBroker(t *testing.T) {
 	for _, test := range []func(*host){
 		testResizingKeepsOrder, testWindowCoversAllConsumers, testManySmallResizes, testStopHandsBackInOrder,
 		testCloseKeepsScatteredAcks, testDelaysAreNeverEarly, testAnyMetadataSurvives, testBrowse,
+		testFixedPrefetchSuitsSingleActiveConsumer,
 	} {
 		run(nameOf(test)+"/classic", test)
 		run(nameOf(test)+"/quorum", func(h *host) {
@@ -53,7 +54,7 @@ func TestBroker(t *testing.T) {
 		})
 	}
 	for _, test := range []func(*host){
-		testAutoDeleteQueueSurvivesResizing, testFixedPrefetchSuitsSingleActiveConsumer,
+		testAutoDeleteQueueSurvivesResizing,
 		testDelayedCopyReachesOneGroup, testUnheardDelayedTopicHoldsNothingUp, testDelayToLongestQueueName,
 		testDeliveryLimitDropsNothing, testBrowsingOutlastsDeliveryLimit,
 		testBadMessageCostsNoOther, testBrokersOwnSizeLimit, testFullQueueRefusesOnlyTheExcess, testDeletedQueueIsNotConfirmed,

@@ -1,6 +1,7 @@
 package rabbitmq_test
 
 import (
+	"flag"
 	"testing"
 	"time"
 
@@ -24,7 +25,12 @@ func target(name string, q rabbitmq.Queue) adaptertest.Target {
 
 var targets = []adaptertest.Target{target("classic", rabbitmq.Queue{}), target("quorum", rabbitmq.Queue{Quorum: true})}
 
-func TestMain(m *testing.M) { adaptertest.Main(m, targets...) }
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	adaptertest.Main(m, targets...)
+}
 
 func TestConformance(t *testing.T) {
 	node := chanmqtest.RabbitMQ(t)

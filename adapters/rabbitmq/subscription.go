@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -77,11 +76,7 @@ func (s *subscription) delivered(d *wire.Message) {
 		d.Arrived = time.Now()
 	}
 	s.mu.Lock()
-	owner := &consumer{}
-	if i := slices.IndexFunc(s.consumers, func(c *consumer) bool { return c.tag == string(d.Consumer) }); i >= 0 {
-		owner = s.consumers[i]
-	}
-	s.ledger.add(d.Tag, owner)
+	s.ledger.add(d.Tag, s.consumerOf(d))
 	s.received += len(d.Body) + 1
 	s.arrived = append(s.arrived, d)
 	first := len(s.arrived) == 1
@@ -89,6 +84,16 @@ func (s *subscription) delivered(d *wire.Message) {
 	if first {
 		s.changed.Raise()
 	}
+}
+
+// consumerOf needs s.mu.
+func (s *subscription) consumerOf(d *wire.Message) *consumer {
+	for _, c := range s.consumers {
+		if c.tag == string(d.Consumer) {
+			return c
+		}
+	}
+	return new(consumer) // it answers a get
 }
 
 func (s *subscription) fail(err error) {
@@ -212,19 +217,19 @@ func (s *subscription) Close(ctx context.Context) error {
 	s.mu.Lock()
 	backlog := s.settling.level(time.Now()) > commitDepth
 	s.mu.Unlock()
-	if backlog && s.ch.conn.cfg.lastingQueue(s.address) != "" {
-		// A get is answered only once all before it are committed, and a message
-		// that it takes goes back with the channel.
-		err := s.ch.call(ctx, func() error {
-			if err := s.ch.lane.Send(s.ch.lane.AppendGet(nil, s.queue)); err != nil {
-				return err
-			}
-			_, err := s.ch.ready(s.queue)
-			return err
-		})
-		if refusal(err) != 0 {
-			return nil // that closed the channel, after the broker had read the rest
-		}
+	if backlog && s.ch.conn.cfg.lastingQueue(s.address) != "" && refusal(s.ch.call(ctx, s.awaitCommit)) != 0 {
+		return nil // that closed the channel, after the broker had read the rest
 	}
 	return s.ch.close(ctx)
+}
+
+// awaitCommit lets out the settlements that the channel is keeping back from a
+// quorum queue. A get is answered only once the commands before it are
+// committed, and any message that it takes goes back with the channel.
+func (s *subscription) awaitCommit() error {
+	if err := s.ch.lane.Send(s.ch.lane.AppendGet(nil, s.queue)); err != nil {
+		return err
+	}
+	_, err := s.ch.ready(s.queue)
+	return err
 }

@@ -160,7 +160,7 @@ func testAutoDeleteQueueSurvivesResizing(h *host) {
 }
 
 func testFixedPrefetchSuitsSingleActiveConsumer(h *host) {
-	h.declare("q", amqp.Table{amqp.SingleActiveConsumerArg: true})
+	h.cfg.Queue.Args = amqp.Table{amqp.SingleActiveConsumerArg: true}
 	h.cfg.Prefetch = 10
 	s := h.dial()
 	s.send(queue("q"), numbered("q", 30)...)
@@ -173,4 +173,6 @@ func testFixedPrefetchSuitsSingleActiveConsumer(h *host) {
 		active.resize(1)
 		active.settle(adapters.Ack, got...)
 	}
+	check(h, active.Close(h.ctx))
+	check(h, s.conn.Ping(h.ctx))
 }
