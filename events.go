@@ -21,6 +21,7 @@ const (
 	EventGap          = EventKind(engine.Gap)          // a receiver for which nothing is stored may have missed messages
 	EventDropped      = EventKind(engine.Dropped)      // Count messages were lost, or requests expired
 	EventUnsent       = EventKind(engine.Unsent)       // Count values could not be sent
+	EventUnanswered   = EventKind(engine.Unanswered)   // a call ended with no reply
 	EventRetried      = EventKind(engine.Retried)      // a message failed, and will come again
 	EventFailed       = EventKind(engine.Failed)       // a message failed for good, and is in the failure queue if there is one
 	EventWarning      = EventKind(engine.Warning)      // something needs attention, such as a forgotten ack
@@ -65,8 +66,9 @@ func (c *Conn) Events(ctx context.Context) <-chan Event {
 
 // Stats counts what a [Conn] has done since it was opened.
 type Stats struct {
-	Sent         uint64 // values confirmed, and requests made
-	Unsent       uint64 // values and replies that could not be sent
+	Sent         uint64 // values, requests and replies that the broker confirmed
+	Unsent       uint64 // those that could not be sent
+	Unanswered   uint64 // calls that ended with no reply, cancelled ones aside
 	Received     uint64 // deliveries from the broker, prefetched ones and replies too
 	Acked        uint64
 	Retried      uint64

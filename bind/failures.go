@@ -7,7 +7,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/chanmq/chanmq"
@@ -30,7 +29,7 @@ type Failure[T any] struct {
 
 	walk  *failureWalk
 	entry *engine.Failure
-	gone  bool // guarded by the walk's mutex
+	gone  bool // guarded by the walk's turn
 }
 
 // Failures walks what is in an address's failure queue now, and ends. Looking
@@ -56,7 +55,7 @@ func walkFailures[T any](ctx context.Context, c *chanmq.Conn, a Address[T], yiel
 	if err != nil {
 		return true, engine.BindError(a.place, err)
 	}
-	w := &failureWalk{conn: c, origin: a.place, queue: queue, contentType: coder.contentType}
+	w := &failureWalk{conn: c, origin: a.place, queue: queue, contentType: coder.contentType, turn: make(chan struct{}, 1)}
 	if w.walk, err = engine.Browse(ctx, (*engine.Conn)(c), queue); err != nil {
 		return true, err
 	}
@@ -90,8 +89,12 @@ func (f *Failure[T]) Discard(ctx context.Context) error { return f.remove(ctx, f
 
 func (f *Failure[T]) remove(ctx context.Context, replay bool) error {
 	w := f.walk
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if f.gone {
 		return w.errGone()
 	}
@@ -113,7 +116,10 @@ func (f *Failure[T]) remove(ctx context.Context, replay bool) error {
 		}
 	}
 	err := walk.Remove(ctx, entry)
-	f.gone = err == nil
+	f.gone = err == nil || errors.Is(err, chanmq.ErrGone)
+	if err != nil && replay {
+		return fmt.Errorf("%w; the message was sent back all the same", err)
+	}
 	return err
 }
 
@@ -124,7 +130,7 @@ type failureWalk struct {
 	contentType   string
 	walk          *engine.Walk
 
-	mu     sync.Mutex // makes removals take turns
+	turn   chan struct{} // held during a removal
 	sender *Sender[struct{}]
 }
 
@@ -163,7 +169,7 @@ func (w *failureWalk) resend(ctx context.Context, e *engine.Failure) error {
 	}
 	m := e.Fresh(to, w.sender.composer.traits)
 	m.ContentType = w.contentType
-	return w.sender.put(ctx, m, struct{}{}).wait(ctx)
+	return w.sender.wait(ctx, w.sender.put(ctx, m, struct{}{}))
 }
 
 func (w *failureWalk) closeSender() {
@@ -175,8 +181,8 @@ func (w *failureWalk) closeSender() {
 }
 
 func (w *failureWalk) close() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
 	w.closeSender()
 	_ = w.walk.Close() // at worst, what it saw stays hidden until its lease ends
 }

@@ -97,6 +97,6 @@ func (f *Future[T]) settle(d *engine.Delivery) {
 	if f.err == nil {
 		d.Resolve(engine.Verdict{Action: engine.Ack})
 	} else {
-		d.Resolve(engine.Verdict{Action: engine.Retry, Cause: f.err})
+		d.Resolve(engine.Verdict{Action: engine.Unforwarded, Cause: f.err})
 	}
 }

@@ -38,7 +38,7 @@ func (m *Msg[T]) Context() context.Context { return m.state().Context() }
 func (m *Msg[T]) Ack() { m.state().Settle(engine.Verdict{Action: engine.Ack}) }
 
 // AckAfter acks the message once a send is confirmed, on any broker, and retries
-// it if the send fails.
+// it if the send fails. If a shutdown of both ends is why, it just goes back.
 func (m *Msg[T]) AckAfter(sent *Future[Receipt]) {
 	if sent == nil {
 		m.Retry(errors.New("AckAfter was given a nil future"))

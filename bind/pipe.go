@@ -4,11 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
+	"sync"
 
-	"github.com/chanmq/chanmq"
 	"github.com/chanmq/chanmq/adapters"
 )
 
@@ -20,7 +19,26 @@ import (
 // message's, so a duplicate can be recognised downstream. If out stops, so does
 // in, and Pipe says why.
 func Pipe[A, B any](in *Receiver[A], out *Sender[B], workers int, f func(context.Context, *Msg[A]) (B, error)) error {
-	step := func(ctx context.Context, m *Msg[A]) error {
+	stopped := func() error {
+		if err := out.sender.Stopped(); err != nil {
+			return fmt.Errorf("the pipe's sender to %s stopped: %w", out.composer.place, err)
+		}
+		return nil
+	}
+	in.inbox.Follow(stopped)
+	finished := make(chan struct{})
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer close(finished)
+	watcher.Go(func() {
+		select {
+		case <-out.Done():
+			in.inbox.Stop(stopped())
+		case <-finished:
+		}
+	})
+
+	return in.Each(workers, func(ctx context.Context, m *Msg[A]) error {
 		result, err := f(ctx, m)
 		if err != nil || !in.inbox.Held(m.state()) {
 			return err
@@ -28,15 +46,9 @@ func Pipe[A, B any](in *Receiver[A], out *Sender[B], workers int, f func(context
 		d := newDraft(nil)
 		d.options.header, d.options.id = maps.Clone(m.Header), derivedID(m.ID, &in.place, &out.composer.place)
 		m.state().Shelve(true) // waiting for room is not the message's fault
-		sent := out.begin(ctx, result, d)
-		if sent.resolved.Load() && sent.err != nil && out.sender.Stopped() {
-			in.inbox.Stop(fmt.Errorf("the pipe's sender stopped: %w", errors.Join(out.Err(), chanmq.ErrClosed)))
-			m.release()
-		}
-		m.AckAfter(&sent.Future)
+		m.AckAfter(&out.begin(ctx, result, d).Future)
 		return nil
-	}
-	return in.Each(workers, step)
+	})
 }
 
 // derivedID is the same whenever a message takes the same step, and differs

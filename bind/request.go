@@ -20,8 +20,9 @@ const futuresCap = 4096
 // package chanmq's ErrNoResponders, ErrTimeout, ErrReplyLost, ErrClosed,
 // ErrTooLarge, ErrEncode or ErrDecode.
 type Requester[Req, Resp any] struct {
-	// C is unbuffered. Closing it drains the requester. Once the requester stops
-	// nothing reads it, so if that can happen, select on Done too.
+	// C is unbuffered. Closing it drains the requester, as soon as a send would not
+	// block. Once the requester stops nothing reads it, so if that can happen, select
+	// on Done too.
 	C chan<- Req
 
 	// Futures yields one call for each send on C, at once and in that order. It

@@ -19,8 +19,8 @@ import (
 // once it is sent.
 type Sender[T any] struct {
 	// C is unbuffered. Each value taken from it is confirmed, or handed back in a
-	// [SendError]. Closing it drains the sender. Once the sender stops nothing
-	// reads it, so if that can happen, select on Done too.
+	// [SendError]. Closing it drains the sender, as soon as a send would not block.
+	// Once the sender stops nothing reads it, so if that can happen, select on Done too.
 	C chan<- T
 
 	binding
@@ -94,7 +94,7 @@ func (s *Sender[T]) start(ctx context.Context, c *chanmq.Conn, source <-chan T, 
 // Publish sends a value and returns once the broker has confirmed it. If ctx ends
 // first, a value that was not yet written is taken back; one that was may arrive.
 func (s *Sender[T]) Publish(ctx context.Context, v T, opts ...MsgOption) error {
-	return s.begin(ctx, v, newDraft(opts)).wait(ctx)
+	return s.wait(ctx, s.begin(ctx, v, newDraft(opts)))
 }
 
 // Go sends a value without waiting for the broker, and returns a future that
@@ -164,10 +164,9 @@ func (p *sending) Sent(m *adapters.Message, err error) {
 }
 
 // wait gives the send up if ctx ends first.
-func (p *sending) wait(ctx context.Context) error {
-	if _, err := p.Wait(ctx); err != nil {
-		p.Sent(nil, err)
-		<-p.Done()
+func (s *Sender[T]) wait(ctx context.Context, p *sending) error {
+	if _, err := p.Wait(ctx); !p.resolved.Load() {
+		<-s.refuse(p, err).Done()
 	}
 	return p.err
 }

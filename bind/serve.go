@@ -112,6 +112,7 @@ func (r *Request[Req, Resp]) Reply(resp Resp) {
 	defer d.free()
 	var err error
 	if d.Body, err = r.replies.encode(d.Body, resp); err != nil {
+		r.state().Unsent(err)
 		r.state().Refuse(CodeBadReply, "the reply: "+err.Error(), err)
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 var errLost = errors.New("pool: connection lost")
@@ -38,12 +39,13 @@ type member[C any] struct {
 	alive  context.Context
 	end    context.CancelCauseFunc // with ErrClosed, closes politely
 	closed chan struct{}
+	born   time.Time
 	users  int // guarded by the pool's mutex
 }
 
 // adopt is called with the mutex held.
 func (p *Pool[C]) adopt(conn C) {
-	m := &member[C]{pool: p, conn: conn, closed: make(chan struct{})}
+	m := &member[C]{pool: p, conn: conn, closed: make(chan struct{}), born: time.Now()}
 	m.alive, m.end = context.WithCancelCause(context.WithoutCancel(p.open))
 	if p.open.Err() == nil {
 		p.members = append(p.members, m)
@@ -67,6 +69,9 @@ func (m *member[C]) lose(cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.members = slices.DeleteFunc(p.members, func(other *member[C]) bool { return other == m })
+	if m.alive.Err() == nil {
+		p.flapped = time.Since(m.born) < shortLife
+	}
 	m.end(cause)
 }
 

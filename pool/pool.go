@@ -27,6 +27,9 @@ const (
 	// spareTimeout is how long Get waits for another connection while it could
 	// share a live one.
 	spareTimeout = time.Second
+
+	// A connection that is lost sooner than this is followed by a pause.
+	shortLife = 100 * time.Millisecond
 )
 
 // Config says how to make, watch and close a connection of type C.
@@ -64,7 +67,8 @@ type Pool[C any] struct {
 	mu       sync.Mutex
 	members  []*member[C]
 	dialling *attempt
-	failures int // dials in a row
+	failures int  // dials in a row
+	flapped  bool // the last connection to be lost had hardly lived
 	closeErr error
 }
 
@@ -159,7 +163,10 @@ func (p *Pool[C]) dial() *attempt {
 		return p.dialling
 	}
 	a, failures := &attempt{done: make(chan struct{})}, p.failures
-	p.dialling = a
+	if p.flapped {
+		failures++
+	}
+	p.dialling, p.flapped = a, false
 	p.routines.Go(func() {
 		defer close(a.done)
 		var conn C

@@ -54,10 +54,10 @@ func (b *Binding) start(ctx context.Context, until stage, run func()) error {
 			b.emit(Event{Kind: Ended, Err: err})
 		}
 		b.abort(ErrClosed)
+		close(b.done)
 		if b.role.owed() == nil {
 			b.conn.forget(b)
 		}
-		close(b.done)
 	}()
 	select {
 	case <-b.ready:
@@ -71,6 +71,9 @@ func (b *Binding) start(ctx context.Context, until stage, run func()) error {
 		}
 		return BindError(b.addr, ErrClosed)
 	case <-ctx.Done():
+		if b.decide.Do(func() {}); b.wasReady() {
+			return nil
+		}
 		b.abort(ctx.Err())
 		<-b.done
 		return BindError(b.addr, withCause(ctx.Err(), b.lastErr))

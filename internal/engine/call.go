@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/agenda"
+	"github.com/chanmq/chanmq/internal/window"
 )
 
 // An Answerer receives the replies to one call.
@@ -39,7 +41,7 @@ type Call struct {
 	timer    agenda.Item[*Call]
 	replies  int
 	done     func(error) // of the Send hook
-	written  atomic.Bool
+	written  bool        // belongs to the session
 	over     atomic.Bool
 }
 
@@ -65,6 +67,9 @@ func (c *Call) end(err error) {
 	if c.done != nil {
 		c.done(outcome)
 	}
+	if outcome != nil && c.replies == 0 && !errors.Is(outcome, context.Canceled) {
+		c.table.client.emit(Event{Kind: Unanswered, Count: 1, Err: outcome})
+	}
 	if err != nil {
 		err = c.table.client.wrap(err)
 	}
@@ -75,17 +80,16 @@ func (c *Call) end(err error) {
 // callWaiter is a Call as its outbox sees it.
 type callWaiter Call
 
-func (w *callWaiter) Wanted(m *adapters.Message) bool {
-	t := w.table
-	m.Timeout = w.deadline - t.client.conn.now()
-	if w.over.Load() || m.Timeout <= 0 {
-		return false
+func (w *callWaiter) Wanted(*adapters.Message) bool { return !w.over.Load() }
+
+// stamp readies requests that are about to be written for replies to an inbox.
+func stamp(b *window.Batch[entry[struct{}]], inbox string, now time.Duration) {
+	for i := range b.Messages {
+		if w, ok := b.Entries[i].waiter.(*callWaiter); ok {
+			w.written = true
+			b.Messages[i].ReplyTo, b.Messages[i].Timeout = inbox, max(w.deadline-now, 1)
+		}
 	}
-	if inbox := t.inbox.Load(); inbox != nil {
-		m.ReplyTo = *inbox
-		w.written.Store(true)
-	}
-	return true
 }
 
 func (w *callWaiter) Sent(_ *adapters.Message, err error) {
@@ -106,7 +110,9 @@ func (t *callTable) answer(m *adapters.Message, now time.Duration) {
 		return
 	}
 	g := c.Gathering
-	c.replies++
+	if m.Err == nil {
+		c.replies++
+	}
 	last := g == nil || c.replies == g.Count || m.Err != nil
 	if last {
 		t.remove(c)
@@ -133,7 +139,7 @@ func (t *callTable) answer(m *adapters.Message, now time.Duration) {
 
 // failWritten ends the calls whose replies would go to an inbox that is gone.
 func (t *callTable) failWritten(cause error) {
-	t.failIf(func(c *Call) bool { return c.written.Load() }, fmt.Errorf("%w: %s", ErrReplyLost, cause.Error()))
+	t.failIf(func(c *Call) bool { return c.written }, fmt.Errorf("%w: %s", ErrReplyLost, cause.Error()))
 }
 
 func (t *callTable) failIf(doomed func(*Call) bool, cause error) {

@@ -13,8 +13,7 @@ import (
 // each ends exactly once.
 type callTable struct {
 	client *Binding
-	inbox  atomic.Pointer[string] // where replies go; nil between sessions
-	empty  mailbox.Signal         // the table is shut, and its last call has ended
+	empty  mailbox.Signal // the table is shut, and its last call has ended
 
 	// open counts the calls that have been added and have not finished ending.
 	open atomic.Int64

@@ -11,6 +11,7 @@ import (
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/agenda"
 	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/window"
 )
 
 // replyWindow is how many replies may be on their way, where a broker asks.
@@ -133,7 +134,7 @@ func (cl *Client[T]) serve(ctx context.Context, conn adapters.Conn) error {
 		}
 	}
 
-	cl.table.inbox.Store(&inbox)
+	cl.out.stamp = func(b *window.Batch[entry[struct{}]]) { stamp(b, inbox, cl.conn.now()) }
 	working, cancel := context.WithCancelCause(ctx)
 	var reader sync.WaitGroup
 	reader.Go(func() { cancel(cl.read(working, sub, traits.Acks)) })
@@ -142,7 +143,6 @@ func (cl *Client[T]) serve(ctx context.Context, conn adapters.Conn) error {
 	}
 	cancel(nil)
 	reader.Wait()
-	cl.table.inbox.Store(nil)
 	if err != nil && cl.ctx.Err() == nil && !adapters.Permanent(err) {
 		if ctx.Err() != nil {
 			cl.table.failWritten(errors.New("the connection was lost"))
@@ -204,7 +204,10 @@ func (cl *Client[T]) Start(ctx context.Context, c *Call, m *adapters.Message) er
 	if err == nil {
 		_, err = cl.send(ctx, c, m, now)
 	}
-	return cl.wrap(CallError(err))
+	if err = CallError(err); err != nil {
+		return cl.Refused(err)
+	}
+	return nil
 }
 
 // CallError turns the end of a caller's deadline into ErrTimeout.
@@ -228,7 +231,6 @@ func (cl *Client[T]) send(ctx context.Context, c *Call, m *adapters.Message, now
 	if err != nil {
 		c.Cancel(err)
 	}
-	cl.conn.report.sent.Add(1)
 	return room && more, nil
 }
 

@@ -180,7 +180,7 @@ func (in *Inbox[M]) reply(d *Delivery, m *adapters.Message) {
 
 // replyRefused tells the caller why there is no reply, unless that was refused too.
 func (in *Inbox[M]) replyRefused(d *Delivery, m *adapters.Message, err error) {
-	in.emit(Event{Kind: Unsent, Name: d.Name, ID: d.ID, Count: 1, Err: fmt.Errorf("reply: %w", err)})
+	d.Unsent(err)
 	if m.Header == nil && errors.Is(err, adapters.ErrTooLarge) {
 		in.reply(d, failureReply(CodeTooLarge, "reply: "+err.Error()))
 	} else {

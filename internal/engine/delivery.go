@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,6 +82,8 @@ type owner interface {
 
 	// values is the parent of the delivery's context.
 	values(*Delivery) context.Context
+
+	emit(Event)
 }
 
 // An Action is a way to settle a delivery.
@@ -93,6 +96,7 @@ const (
 	Reject
 	Postpone
 	Release
+	Unforwarded // a send that it waited for failed: Retry, unless shutdown is to blame
 	reply
 )
 
@@ -148,6 +152,11 @@ func (d *Delivery) Settle(v Verdict) {
 // Reply answers a claimed request with a message, which is copied.
 func (d *Delivery) Reply(m *adapters.Message) { d.Resolve(Verdict{Action: reply, reply: m}) }
 
+// Unsent reports a reply that could not be made or sent.
+func (d *Delivery) Unsent(err error) {
+	d.owner.emit(Event{Kind: Unsent, Name: d.Name, ID: d.ID, Count: 1, Err: fmt.Errorf("reply: %w", err)})
+}
+
 // Refuse answers a claimed request with a failure.
 func (d *Delivery) Refuse(code, text string, cause error) {
 	d.Resolve(Verdict{Action: reply, Cause: cause, reply: failureReply(code, text)})
@@ -189,8 +198,12 @@ func (r *recorder) claim(d *Delivery, ack bool) bool {
 }
 
 func (r *recorder) settle(d *Delivery, v Verdict) {
+	if v.Action == Unforwarded {
+		v.Action = Retry
+	}
 	r.report(v)
 	d.end(endSettled)
 }
 
+func (*recorder) emit(Event)                       {}
 func (*recorder) values(*Delivery) context.Context { return context.Background() }

@@ -156,7 +156,7 @@ func (in *Inbox[M]) admit(arrivals []arrival[M], bytes int) (full bool) {
 		in.serial++
 		d.serial, d.arrived, d.offered, d.renewed = in.serial, now, now, now
 		switch {
-		case in.dropping || in.stopping && in.cfg.Traits.Stored:
+		case in.dropping || in.tray.closed:
 			in.ledger.add(d, returning)
 			in.discard(d)
 			dropped++

@@ -53,16 +53,17 @@ type Inbox[M Carrier] struct {
 	outboxMu sync.Mutex
 	outboxes map[adapters.Address]*outbox[struct{}] // nil once closed
 
-	mu       sync.Mutex
-	later    []func() // to run once mu is released
-	ledger   ledger
-	tray     tray[M]
-	pacer    prefetch.Pacer
-	alarm    alarm
-	outcomes []adapters.Outcome
-	room     gate                // the fetcher may go on
-	spared   map[string]handBack // by ID
-	leaving  []*Delivery         // those returning
+	mu         sync.Mutex
+	later      []func()     // to run once mu is released
+	downstream func() error // see Follow
+	ledger     ledger
+	tray       tray[M]
+	pacer      prefetch.Pacer
+	alarm      alarm
+	outcomes   []adapters.Outcome
+	room       gate                // the fetcher may go on
+	spared     map[string]handBack // by ID
+	leaving    []*Delivery         // those returning
 
 	serial     uint32
 	lease      time.Duration
@@ -123,6 +124,13 @@ func (in *Inbox[M]) Recalled(d *Delivery) bool {
 	defer in.unlock()
 	in.observe()
 	return in.dropping || in.stopping && in.cfg.Traits.Stored || d.state != held
+}
+
+// Follow has the inbox stop when a send fails and stopped then returns an error.
+func (in *Inbox[M]) Follow(stopped func() error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.downstream = stopped
 }
 
 // Held reports whether the program has yet to settle d, and still can.

@@ -118,21 +118,17 @@ func (in *Inbox[M]) checkReader(now time.Duration) {
 		}
 		return
 	}
-	patience := in.pacer.Patience(waiting, holding)
-	if limit := in.cfg.Traits.MaxHold; limit > 0 {
-		patience = min(patience, limit/4)
+	if !in.cfg.Traits.Stored || oldest == nil {
+		return
 	}
-	if in.cfg.Traits.Stored && oldest != nil && now-oldest.offered >= patience {
-		in.handBack(now)
+	if now-oldest.offered >= Limit(in.pacer.Patience(oldest.ID, waiting, holding), in.cfg.Traits.MaxHold/4) {
+		in.pacer.HandedBack(now, oldest.ID)
+		in.handBack()
 	}
 }
 
 // handBack releases what is unread, so that other receivers can have it.
-func (in *Inbox[M]) handBack(now time.Duration) {
-	in.pacer.HandedBack(now)
-	if in.spared == nil || len(in.spared) > in.cfg.MaxInFlight {
-		in.spared = map[string]handBack{}
-	}
+func (in *Inbox[M]) handBack() {
 	unread := in.tray.withdraw(in.take)
 	if in.cfg.Relay != nil {
 		// The relay's message is the oldest, so it goes first. The relay may be
@@ -150,10 +146,20 @@ func (in *Inbox[M]) handBack(now time.Duration) {
 }
 
 func (in *Inbox[M]) release(d *Delivery) {
-	if d.ID != "" && d.deliveries > 0 {
-		in.spared[d.ID] = handBack{d.deliveries, d.spared}
-	}
+	in.remember(d, d.deliveries)
 	in.finish(d, adapters.Release, 0, endClosed)
+}
+
+// remember notes how many of a message's deliveries were our own hand-backs. If
+// it returns with a count above counted, that is one more.
+func (in *Inbox[M]) remember(d *Delivery, counted int32) {
+	if d.ID == "" || d.deliveries == 0 {
+		return
+	}
+	if in.spared == nil || len(in.spared) > 2*in.cfg.MaxInFlight {
+		in.spared = map[string]handBack{} // the rest went to other receivers
+	}
+	in.spared[d.ID] = handBack{counted, d.spared}
 }
 
 // expire takes requests off the channel whose callers have stopped waiting.

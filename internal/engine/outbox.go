@@ -39,6 +39,9 @@ type outbox[V any] struct {
 	// shutdown cut off.
 	handBack func(V, error)
 
+	// stamp, if not nil, is given each batch just before it is written.
+	stamp func(*window.Batch[entry[V]])
+
 	wake mailbox.Signal // for the writer
 
 	mu      sync.Mutex

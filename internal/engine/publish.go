@@ -105,7 +105,9 @@ func (o *outbox[V]) write(ctx context.Context, pub adapters.Publisher, flights c
 		case over:
 			return nil
 		case batch != nil:
-			wrote = true
+			if wrote = true; o.stamp != nil {
+				o.stamp(batch)
+			}
 			if wait := pub.Publish(ctx, batch.Messages); wait == nil && alone {
 				o.land(batch)
 			} else {
@@ -159,7 +161,7 @@ func (o *outbox[V]) land(b *window.Batch[entry[V]]) {
 			sent++
 		}
 	}
-	if o.handBack != nil {
+	if o.addr.Kind != adapters.Queue && o.addr.Kind != adapters.Topic || o.handBack != nil { // not copies
 		o.conn.report.sent.Add(uint64(sent))
 	}
 	for i := range b.Messages {

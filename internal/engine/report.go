@@ -22,6 +22,7 @@ const (
 	Gap          EventKind = "gap"
 	Dropped      EventKind = "dropped"
 	Unsent       EventKind = "unsent"
+	Unanswered   EventKind = "unanswered"
 	Retried      EventKind = "retried"
 	Failed       EventKind = "failed"
 	Warning      EventKind = "warning"
@@ -41,8 +42,8 @@ type Event struct {
 
 // Stats converts to chanmq.Stats.
 type Stats struct {
-	Sent, Unsent, Received, Acked, Retried, Failed, Dropped, Disconnects, MissedEvents uint64
-	Connections, Bindings                                                              int
+	Sent, Unsent, Unanswered, Received, Acked, Retried, Failed, Dropped, Disconnects, MissedEvents uint64
+	Connections, Bindings                                                                          int
 }
 
 const (
@@ -58,7 +59,7 @@ type reporter struct {
 	logger *slog.Logger
 	hook   func(Event)
 
-	sent, unsent, received, acked, retried, failed, dropped, disconnects, missed atomic.Uint64
+	sent, unsent, unanswered, received, acked, retried, failed, dropped, disconnects, missed atomic.Uint64
 
 	mu        sync.Mutex
 	listeners map[*listener]struct{}
@@ -114,6 +115,8 @@ func (r *reporter) counter(kind EventKind) *atomic.Uint64 {
 	switch kind {
 	case Unsent:
 		return &r.unsent
+	case Unanswered:
+		return &r.unanswered
 	case Retried:
 		return &r.retried
 	case Failed:
@@ -219,8 +222,8 @@ func (r *reporter) close() {
 
 func (r *reporter) stats() Stats {
 	return Stats{
-		Sent: r.sent.Load(), Unsent: r.unsent.Load(), Received: r.received.Load(), Acked: r.acked.Load(),
-		Retried: r.retried.Load(), Failed: r.failed.Load(), Dropped: r.dropped.Load(),
+		Sent: r.sent.Load(), Unsent: r.unsent.Load(), Unanswered: r.unanswered.Load(),
+		Received: r.received.Load(), Acked: r.acked.Load(), Retried: r.retried.Load(), Failed: r.failed.Load(), Dropped: r.dropped.Load(),
 		Disconnects: r.disconnects.Load(), MissedEvents: r.missed.Load(),
 	}
 }

@@ -189,9 +189,9 @@ func (s *Sender[T]) advance(st stage) <-chan struct{} {
 	return s.done
 }
 
-// Stopped reports whether the sender takes no more values.
-func (s *Sender[T]) Stopped() bool {
+// Stopped says why the sender takes no more values, or is nil while it does.
+func (s *Sender[T]) Stopped() error {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	return s.out.shut != nil
+	return s.out.shut
 }

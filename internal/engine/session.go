@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -32,6 +33,7 @@ type session struct {
 	wanted context.Context // ends too when there is no reason to bind again
 	retire context.CancelFunc
 	ready  chan struct{} // closed when the address is first bound
+	decide sync.Once     // either closes ready, or sees to it that nothing will
 
 	// These belong to the goroutine in sustain.
 	boundAt     time.Time // zero while unbound
@@ -98,7 +100,7 @@ func (s *session) bound() (resumed bool) {
 		s.emit(Event{Kind: Resumed})
 	}
 	if !s.wasReady() {
-		close(s.ready)
+		s.decide.Do(func() { close(s.ready) })
 		return false
 	}
 	return resumed

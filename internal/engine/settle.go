@@ -48,6 +48,9 @@ func (in *Inbox[M]) settledOne() {
 }
 
 func (in *Inbox[M]) settle(d *Delivery, v Verdict) {
+	if v.Action == Unforwarded {
+		v.Action = in.blame(v.Cause)
+	}
 	switch v.Action {
 	case Ack:
 		if in.conclude(d, adapters.Ack, 0) {
@@ -68,6 +71,24 @@ func (in *Inbox[M]) settle(d *Delivery, v Verdict) {
 	case reply:
 		in.reply(d, v.reply)
 	}
+}
+
+// blame decides whether a send that failed costs its message an attempt.
+func (in *Inbox[M]) blame(cause error) Action {
+	in.mu.Lock()
+	downstream := in.downstream
+	in.mu.Unlock()
+	shutdown := errors.Is(cause, ErrClosed)
+	if downstream != nil {
+		if err := downstream(); err != nil {
+			shutdown = true
+			in.Stop(err)
+		}
+	}
+	if shutdown && in.cfg.Traits.Stored && in.wanted.Err() != nil {
+		return Release
+	}
+	return Retry
 }
 
 func (in *Inbox[M]) values(d *Delivery) context.Context {
@@ -127,6 +148,9 @@ func (in *Inbox[M]) conclude(d *Delivery, op adapters.Op, delay time.Duration) b
 	defer in.unlock()
 	if d.state != settling {
 		return false
+	}
+	if delete(in.spared, d.ID); op == adapters.Requeue && d.spared > 0 {
+		in.remember(d, d.deliveries+1)
 	}
 	in.settled++
 	in.finish(d, op, delay, endSettled)

@@ -40,6 +40,9 @@ func (b *Broker) SetFrozen(frozen bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.frozen = frozen
+	for _, q := range b.queues {
+		q.nudge()
+	}
 	b.change()
 }
 

@@ -24,6 +24,7 @@ const (
 	// job in progress waits longer.
 	patience     = 5 * time.Second
 	busyPatience = 30 * time.Second
+	mostPatience = 5 * time.Minute
 
 	// rest is how long others get to take what was handed back.
 	rest = 500 * time.Millisecond
@@ -42,7 +43,8 @@ type Pacer struct {
 
 	pause     time.Duration // the longest that the reader lately left a message waiting
 	pauseAt   time.Duration
-	handBacks int // since the reader last took a message
+	handedID  string // the oldest message of the last hand-back
+	handBacks int    // of that message, since the reader last took any
 }
 
 // Arrived records the bodies of a batch.
@@ -102,17 +104,24 @@ func (p *Pacer) Waited(now, wait time.Duration) {
 }
 
 // Patience is how long the oldest unread message may wait before all are handed
-// back. It grows for a reader that is known to pause, and for one that is gone.
-func (p *Pacer) Patience(unread, held int) time.Duration {
+// back. It grows for a reader that is known to pause, and for a message that keeps
+// coming back, since nobody else wants it.
+func (p *Pacer) Patience(id string, unread, held int) time.Duration {
 	base := patience
 	if unread == 1 && held > 0 {
 		base = busyPatience
 	}
-	return max(base<<min(2*p.handBacks, 14), 3*p.pause)
+	if id == p.handedID {
+		base = min(base<<min(2*p.handBacks, 8), mostPatience)
+	}
+	return max(base, 3*p.pause)
 }
 
 // HandedBack closes the window for a moment, and forgets the reader's pace.
-func (p *Pacer) HandedBack(now time.Duration) {
+func (p *Pacer) HandedBack(now time.Duration, id string) {
+	if id != p.handedID {
+		p.handedID, p.handBacks = id, 0
+	}
 	p.pace, p.window, p.restUntil = 0, 0, now+rest
 	p.handBacks++
 }

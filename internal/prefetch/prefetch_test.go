@@ -65,17 +65,20 @@ func TestAReaderThatHoldsAlwaysHasRoom(t *testing.T) {
 	}
 }
 
-func TestPatienceGrowsForAnAbsentReaderAndAKnownPause(t *testing.T) {
+func TestPatienceGrowsForAnUnwantedMessageAndAKnownPause(t *testing.T) {
 	var p prefetch.Pacer
 	want := func(patience time.Duration) {
 		t.Helper()
-		if got := p.Patience(10, 0); got != patience {
+		if got := p.Patience("a", 10, 0); got != patience {
 			t.Errorf("patience %v, want %v", got, patience)
 		}
 	}
 	want(5 * time.Second)
-	p.HandedBack(5 * time.Second)
+	p.HandedBack(5*time.Second, "a")
 	want(20 * time.Second)
+	if got := p.Patience("b", 10, 0); got != 5*time.Second {
+		t.Errorf("patience %v for a message that was never handed back", got)
+	}
 	if p.Window(5*time.Second, 0, limit) != 0 || p.Window(6*time.Second, 0, limit) != 1 {
 		t.Error("the window did not close for a moment, and then open to one")
 	}

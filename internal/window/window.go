@@ -66,7 +66,7 @@ func (w *Window[E]) Add(m *adapters.Message, entry E) (began bool) {
 	if n := len(w.batches); n > 0 {
 		b = w.batches[n-1]
 	}
-	if b == nil || b.sealed || len(b.Messages) == batchCount || b.bytes+len(m.Body) > batchBytes {
+	if b == nil || b.sealed || len(b.Messages) == batchCount || len(b.arena)+len(m.Body) > batchBytes {
 		b, began = w.begin(), true
 	}
 	start := len(b.arena)
