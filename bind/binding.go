@@ -34,10 +34,11 @@ type Binding interface {
 // binding gives a type the methods of Binding.
 type binding struct{ life *engine.Binding }
 
-// Drain stops intake, finishes the binding's work and frees it, by force once ctx ends.
+// Drain takes nothing new, waits for the binding's held messages, replies, sends and
+// acks, and frees it, by force once ctx ends.
 func (b binding) Drain(ctx context.Context) error { return b.life.Drain(ctx) }
 
-// Close is Drain without waiting for held messages or replies, within ten seconds.
+// Close is like Drain, but waits only for sends and acks, and for ten seconds at most.
 func (b binding) Close() error { return b.life.Close() }
 
 // Done is closed once the binding has been freed.

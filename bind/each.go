@@ -68,12 +68,9 @@ func withStack(err error) error { return fmt.Errorf("%w\n%s", err, debug.Stack()
 
 // conclude settles a message by its handler's result.
 func (m *Msg[T]) conclude(err error) {
-	switch {
-	case err == nil:
+	if err == nil {
 		m.Ack()
-	case isPermanent(err):
-		m.Reject(err)
-	default:
+	} else {
 		m.Retry(err)
 	}
 }

@@ -81,7 +81,7 @@ const (
 	CodePanic      = engine.CodePanic      // "panic": its handler panicked
 	CodeBadRequest = engine.CodeBadRequest // "bad-request": it could not decode the request; matches chanmq.ErrDecode
 	CodeBadReply   = engine.CodeBadReply   // "bad-reply": it could not encode its reply; matches chanmq.ErrEncode
-	CodeTooLarge   = engine.CodeTooLarge   // "too-large": its reply was; matches chanmq.ErrTooLarge
+	CodeTooLarge   = engine.CodeTooLarge   // "too-large": its reply was too large; matches chanmq.ErrTooLarge
 )
 
 // Error gives the code and the message.

@@ -206,3 +206,23 @@ func TestEveryFailedCallAndSendIsCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestAForcedDrainAlwaysCountsWhatWasHeld(t *testing.T) {
+	for range 50 {
+		inBubble(t, 1, func(t *testing.T, ctx context.Context, conn *chanmq.Conn) {
+			<-must(bind.Recv(ctx, conn, Orders)).C
+			soon, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			if err := conn.Drain(soon); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "messages unsettled: 1") {
+				t.Fatalf("Drain returned %v", err)
+			}
+		})
+	}
+}
+
+func TestRetryOfAPermanentErrorRejects(t *testing.T) {
+	m, settlement := chanmqtest.NewMsg(1)
+	if m.Retry(bind.Permanent(errors.New("no"))); settlement.Outcome() != chanmqtest.Rejected {
+		t.Errorf("%v was %s", m, settlement.Outcome())
+	}
+}

@@ -3,6 +3,7 @@ package bind
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/chanmq/chanmq/internal/engine"
@@ -48,8 +49,12 @@ func (m *Msg[T]) AckAfter(sent *Future[Receipt]) {
 }
 
 // Retry has the message come again after the wait that the schedule gives, or
-// moves it to the failure queue if the schedule has run out.
+// moves it to the failure queue if the schedule has run out or the cause is [Permanent].
 func (m *Msg[T]) Retry(cause error) {
+	if isPermanent(cause) {
+		m.Reject(cause)
+		return
+	}
 	m.state().Settle(engine.Verdict{Action: engine.Retry, Cause: cause})
 }
 
@@ -63,6 +68,11 @@ func (m *Msg[T]) Reject(cause error) {
 // us hold it for that long, it waits there instead.
 func (m *Msg[T]) Postpone(d time.Duration) {
 	m.state().Settle(engine.Verdict{Action: engine.Postpone, Delay: d})
+}
+
+// String shows the exported fields.
+func (m *Msg[T]) String() string {
+	return fmt.Sprintf("{Value:%+v Name:%s ID:%s Header:%v Attempt:%d}", m.Value, m.Name, m.ID, m.Header, m.Attempt)
 }
 
 // release gives back a message that the program never saw.

@@ -129,8 +129,8 @@ func WithMaxInFlight(n int) Option {
 // comes after a twentieth of that time.
 func WithMaxHold(d time.Duration) HoldOption {
 	return option(func(s *settings) error {
-		if s.maxHold = d; d <= 0 {
-			return senseless("WithMaxHold(%v); want a positive time", d)
+		if s.maxHold = d; d < time.Millisecond {
+			return senseless("WithMaxHold(%v); want a millisecond or more, as in 30*time.Second", d)
 		}
 		return nil
 	})
@@ -140,8 +140,8 @@ func WithMaxHold(d time.Duration) HoldOption {
 // deadline is sooner. The default is 30 s.
 func WithTimeout(d time.Duration) ClientOption {
 	return option(func(s *settings) error {
-		if s.timeout = d; d <= 0 {
-			return senseless("WithTimeout(%v); want a positive time", d)
+		if s.timeout = d; d < time.Millisecond {
+			return senseless("WithTimeout(%v); want a millisecond or more, as in 30*time.Second", d)
 		}
 		return nil
 	})

@@ -75,6 +75,8 @@ func checkFailureQueue[T any](c *chanmq.Conn, a Address[T]) (adapters.Address, e
 	switch {
 	case errors.Is(err, chanmq.ErrInvalidName):
 		err = fmt.Errorf("its failure %s: %w; choose another name with FailureQueue", queue, err)
+	case errors.Is(err, errors.ErrUnsupported):
+		err = fmt.Errorf("%w: this broker has no queue to keep failures in; watch Conn.Events for EventFailed", errors.ErrUnsupported)
 	case err != nil:
 		err = fmt.Errorf("its failure %s: %w", queue, err)
 	}

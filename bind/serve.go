@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/chanmq/chanmq"
@@ -78,9 +79,8 @@ func (r *Responder[Req, Resp]) Each(workers int, f func(context.Context, *Reques
 func (r *Responder[Req, Resp]) handle(req *Request[Req, Resp], f func(context.Context, *Request[Req, Resp]) (Resp, error)) {
 	defer func() {
 		if p := recover(); p != nil {
-			err := panicError(p)
-			r.inbox.Warn(req.state(), withStack(err))
-			req.Fail(&RemoteError{Code: CodePanic, Message: err.Error()})
+			r.inbox.Warn(req.state(), withStack(panicError(p)))
+			req.Fail(&RemoteError{Code: CodePanic, Message: "the handler panicked; see the responder's log"})
 		}
 	}()
 	var resp Resp
@@ -94,6 +94,11 @@ func (r *Responder[Req, Resp]) handle(req *Request[Req, Resp], f func(context.Co
 	} else {
 		req.Reply(resp)
 	}
+}
+
+// String shows the exported fields.
+func (r *Request[Req, Resp]) String() string {
+	return fmt.Sprintf("{Value:%+v Name:%s Header:%v}", r.Value, r.Name, r.Header)
 }
 
 func (r *Request[Req, Resp]) state() *engine.Delivery { return engine.DeliveryOf(&r.slot) }

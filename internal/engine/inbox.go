@@ -80,7 +80,8 @@ type Inbox[M Carrier] struct {
 	stopping   bool
 	dropping   bool // nobody will read what arrives
 	abandoned  bool // and nobody waits for what is held
-	unacked    int  // acks written since stopping began
+	wasForced  bool
+	unacked    int // acks written since stopping began
 }
 
 // Receive starts an Inbox and returns once it is subscribed. Intake stops when

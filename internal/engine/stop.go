@@ -146,6 +146,10 @@ func (in *Inbox[M]) abandon() {
 func (in *Inbox[M]) force() {
 	in.mu.Lock()
 	defer in.unlock()
+	if in.wasForced {
+		return
+	}
+	in.wasForced = true
 	in.observe()
 	count := in.ledger.count[held] + in.ledger.count[settling]
 	in.forced(count+in.unacked, fmt.Sprintf("messages unsettled: %d; acks unconfirmed: %d", count, in.unacked))

@@ -43,6 +43,9 @@ func (in *Inbox[M]) subscribe(ctx context.Context, conn adapters.Conn) error {
 	if err != nil && fetchErr != nil && interrupted {
 		err = fetchErr
 	}
+	if in.ctx.Err() != nil {
+		in.force() // while the ledger can still say what was unsettled
+	}
 	in.unsubscribed()
 	if closeErr := sub.Close(ctx); err == nil {
 		err = closeErr
