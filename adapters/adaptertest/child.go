@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"runtime"
@@ -85,7 +86,8 @@ func serveChild(spec string) error {
 	if err != nil {
 		return err
 	}
-	conn, err := chanmq.OpenBroker(context.Background(), broker)
+	warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	conn, err := chanmq.OpenBroker(context.Background(), broker, chanmq.WithLogger(warnings))
 	if err != nil {
 		return err
 	}
