@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -169,7 +170,8 @@ func testTLS(h *host, address string, certs *servers.Certs) {
 	secure := "amqps://guest:guest@" + address + "/" + h.vhost
 	wrongName := certs.MutualTLS()
 	wrongName.ServerName = "other.invalid"
-	for _, settings := range []*tls.Config{nil, certs.ClientTLS(), wrongName} {
+	// Without a certificate, the broker's alert races with our first write.
+	for _, settings := range append(slices.Repeat([]*tls.Config{certs.ClientTLS()}, 100), nil, wrongName) {
 		wantError(h, h.refusedDial(rabbitmq.Config{URL: secure, TLS: settings}), adapters.ErrDenied)
 	}
 	wantError(h, h.refusedDial(rabbitmq.Config{URL: "amqps://" + h.node.Addr()}), adapters.ErrInvalidConfig)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"sync"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -108,7 +109,12 @@ func (c *Conn) writeLoop() {
 		c.mu.Unlock()
 
 		if _, err := c.socket.Write(frames.Bytes); err != nil {
-			c.fail(err)
+			// A peer that hung up may have said why, and the reader will find that.
+			select {
+			case <-c.done:
+			case <-time.After(time.Second):
+				c.fail(err)
+			}
 			return
 		}
 		frames.Free()
