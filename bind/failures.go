@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -66,7 +65,7 @@ func walkFailures[T any](ctx context.Context, c *chanmq.Conn, a Address[T], yiel
 			return true, err
 		}
 		f := &Failure[T]{
-			Body: slices.Clone(e.Body), Header: maps.Clone(e.Header), ID: e.ID, Name: e.Name, Group: e.Record.Group,
+			Body: slices.Clone(e.Body), Header: e.Header(), ID: e.ID, Name: e.Name, Group: e.Record.Group,
 			Cause: e.Record.Cause, Attempts: e.Attempt, At: e.Record.FailedAt, walk: w, entry: e,
 		}
 		f.Err = coder.decode(e.Body, &f.Value)

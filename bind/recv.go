@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/chanmq/chanmq"
 	"github.com/chanmq/chanmq/adapters"
@@ -58,9 +57,9 @@ func recvConfig[T any](c *chanmq.Conn, a Address[T], opts []RecvOption) (cfg eng
 	return engine.InboxConfig[*Msg[T]]{
 		Address: a.place, Traits: traits, MaxInFlight: set.maxInFlight, MaxHold: set.maxHold,
 		ContentType: coder.contentType, Schedule: set.schedule, Failures: failures,
-		Decode: func(p *engine.Parcel) (*Msg[T], error) {
+		Decode: func(p *engine.Parcel, header map[string]string) (*Msg[T], error) {
 			m := new(Msg[T])
-			m.Name, m.ID, m.Header, m.Attempt = p.Name, p.ID, maps.Clone(p.Header), p.Attempt
+			m.Name, m.ID, m.Header, m.Attempt = p.Name, p.ID, header, p.Attempt
 			return m, coder.decode(p.Body, &m.Value)
 		},
 	}, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/chanmq/chanmq"
 	"github.com/chanmq/chanmq/internal/engine"
@@ -48,9 +47,9 @@ func Serve[Req, Resp any](ctx context.Context, c *chanmq.Conn, p Procedure[Req, 
 	}
 	inbox, err := engine.Receive(ctx, (*engine.Conn)(c), engine.InboxConfig[*Request[Req, Resp]]{
 		Address: p.place, Traits: traits, MaxInFlight: set.maxInFlight, MaxHold: set.maxHold,
-		Decode: func(p *engine.Parcel) (*Request[Req, Resp], error) {
+		Decode: func(p *engine.Parcel, header map[string]string) (*Request[Req, Resp], error) {
 			r := new(Request[Req, Resp])
-			r.Name, r.Header, r.replies = p.Name, maps.Clone(p.Header), &replies
+			r.Name, r.Header, r.replies = p.Name, header, &replies
 			return r, requests.decode(p.Body, &r.Value)
 		},
 	})

@@ -24,7 +24,7 @@ func (f *Failure) Key() string {
 	if f.Record.Key != "" {
 		return f.Record.Key
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", f.ID, f.Header, f.Body)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", f.ID, f.Header(), f.Body)))
 }
 
 // A Walk goes once through a failure queue. Its own goroutine holds the browser,
@@ -115,7 +115,7 @@ func (w *Walk) Next(ctx context.Context) (*Failure, error) {
 		return nil, w.wrap(err)
 	}
 	rec := record.Take(&m)
-	return &Failure{Parcel{Name: m.Name, ID: m.ID, Header: m.Header, Body: m.Body, Attempt: rec.Attempt}, rec, m.Token}, nil
+	return &Failure{newParcel(&m, rec.Attempt), rec, m.Token}, nil
 }
 
 // Remove deletes a failure that this walk returned.

@@ -62,7 +62,7 @@ func Request[T any](ctx context.Context, c *Conn, cfg ClientConfig[T]) (*Client[
 	cl.table = callTable{
 		client: cl.Binding, calls: map[uint64]*Call{}, alarm: newAlarm(), limit: cfg.MaxInFlight, empty: mailbox.NewSignal(),
 	}
-	cl.intake = newIntake(cl.ctx, cfg.Source, cl.accept, cl.full)
+	cl.intake = newIntake(cfg.Source, cl.accept, cl.full)
 	if err := cl.start(ctx, awaitReplies, cl.run); err != nil {
 		return nil, err
 	}

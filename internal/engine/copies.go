@@ -112,7 +112,7 @@ func copyOf(p *Parcel, to adapters.Address, traits adapters.Traits, rec *record.
 	if traits.Dedupes {
 		m.ID, rec.ID = "", p.ID
 	}
-	if m.Header = rec.Header(p.Header); len(m.Header) == 0 {
+	if m.Header = rec.Header(p.Header()); len(m.Header) == 0 {
 		m.Header = nil
 	}
 	return m
@@ -141,7 +141,7 @@ func (in *Inbox[M]) reject(d *Delivery, cause error) {
 	}
 	m := copyOf(&d.Parcel, to, in.cfg.Traits, &record.Record{
 		Attempt: d.Attempt, Kind: in.addr.Kind.String(), Origin: in.addr.Name, Group: in.addr.Group,
-		Cause: cause.Error(), FailedAt: time.Now(), Key: newName(),
+		Cause: cause.Error(), FailedAt: time.Now(), Key: in.newKey(),
 	})
 	m.ContentType = in.cfg.ContentType
 	in.send(to, m, &consequence[M]{in: in, d: d, confirmed: func() { failed(cause) }, refused: func(err error) {
@@ -152,6 +152,12 @@ func (in *Inbox[M]) reject(d *Delivery, cause error) {
 		failed(fmt.Errorf("%w; and %s refused it: %w", cause, to, err))
 		in.conclude(d, adapters.Ack, 0)
 	}})
+}
+
+func (in *Inbox[M]) newKey() string {
+	in.outboxMu.Lock()
+	defer in.outboxMu.Unlock()
+	return in.keys.next()
 }
 
 // keep leaves at the broker a delivery whose copy was refused.

@@ -11,14 +11,41 @@ import (
 	"github.com/chanmq/chanmq/adapters"
 )
 
-// A Parcel is a received message as the program sees it. It never changes.
+// A Parcel is a received message as it arrived. It never changes.
 type Parcel struct {
 	Name, ID string
-	Header   map[string]string
 	Body     []byte
 	Attempt  int
 
+	// The program may change the map that it is given, so copies are made from
+	// these, which are much cheaper to keep than a second map.
+	headers []header
 	request *request // nil for a plain message
+}
+
+type header struct{ key, value string }
+
+func newParcel(m *adapters.Message, attempt int) Parcel {
+	p := Parcel{Name: m.Name, ID: m.ID, Body: m.Body, Attempt: attempt}
+	if m.Header != nil {
+		p.headers = make([]header, 0, len(m.Header))
+		for key, value := range m.Header {
+			p.headers = append(p.headers, header{key, value})
+		}
+	}
+	return p
+}
+
+// Header returns a new map of the headers, or nil if there are none.
+func (p *Parcel) Header() map[string]string {
+	if len(p.headers) == 0 {
+		return nil
+	}
+	m := make(map[string]string, len(p.headers))
+	for _, h := range p.headers {
+		m[h.key] = h.value
+	}
+	return m
 }
 
 // A request is where, and until when, a reply is wanted.

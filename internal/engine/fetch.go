@@ -110,7 +110,7 @@ func (in *Inbox[M]) unpack(m *adapters.Message, p *Parcel) (a arrival[M]) {
 		}
 		attempt += max(rec.Attempt-1, 0)
 	}
-	*p = Parcel{Name: m.Name, ID: m.ID, Header: m.Header, Body: m.Body, Attempt: attempt}
+	*p = newParcel(m, attempt)
 	if in.serves() {
 		p.request = &request{replyTo: m.ReplyTo, correlationID: m.CorrelationID}
 		if m.Timeout != 0 {
@@ -123,7 +123,7 @@ func (in *Inbox[M]) unpack(m *adapters.Message, p *Parcel) (a arrival[M]) {
 	case m.Err != nil:
 		a.problem = fmt.Errorf("%w: %w", ErrDecode, m.Err)
 	case a.due.IsZero():
-		a.msg, a.problem = in.cfg.Decode(p)
+		a.msg, a.problem = in.cfg.Decode(p, m.Header)
 	}
 	if a.problem == nil && a.due.IsZero() {
 		a.d = a.msg.delivery()

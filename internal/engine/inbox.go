@@ -21,8 +21,8 @@ type InboxConfig[M Carrier] struct {
 	MaxHold     time.Duration
 	ContentType string
 
-	// Decode makes the program's message. The parcel is lent.
-	Decode func(*Parcel) (M, error)
+	// Decode makes the program's message. The parcel is lent, and its headers given.
+	Decode func(p *Parcel, header map[string]string) (M, error)
 
 	// Schedule spaces out retries.
 	Schedule func(attempt int) (time.Duration, bool)
@@ -52,6 +52,7 @@ type Inbox[M Carrier] struct {
 	helpers  sync.WaitGroup
 	outboxMu sync.Mutex
 	outboxes map[adapters.Address]*outbox[struct{}] // nil once closed
+	keys     ids                                    // of failures
 
 	mu         sync.Mutex
 	later      []func()     // to run once mu is released

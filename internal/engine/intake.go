@@ -1,6 +1,11 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"sync"
+
+	"github.com/chanmq/chanmq/internal/mailbox"
+)
 
 // burst is how many values an intake takes before it looks for other business.
 const burst = 128
@@ -17,16 +22,31 @@ type intake[T any] struct {
 	// When urgent, the program is waiting for the source's buffer to empty.
 	full func(urgent bool) <-chan struct{}
 
-	syncs   chan chan struct{}
-	stopped context.Context
-	stop    context.CancelFunc // takes what the source has buffered, and no more
+	// One signal stands for both a stop and a sync, since each channel in a
+	// select costs every value something.
+	poke    mailbox.Signal
+	stopped chan struct{}
 	done    chan struct{}
+
+	mu     sync.Mutex
+	synced gate
 }
 
-func newIntake[T any](ctx context.Context, source <-chan T, accept func(T) bool, full func(bool) <-chan struct{}) *intake[T] {
-	in := &intake[T]{source: source, accept: accept, full: full, syncs: make(chan chan struct{}), done: make(chan struct{})}
-	in.stopped, in.stop = context.WithCancel(ctx) //nolint:gosec // the binding calls stop
-	return in
+func newIntake[T any](source <-chan T, accept func(T) bool, full func(bool) <-chan struct{}) *intake[T] {
+	return &intake[T]{
+		source: source, accept: accept, full: full,
+		poke: mailbox.NewSignal(), stopped: make(chan struct{}), done: make(chan struct{}),
+	}
+}
+
+// stop has the intake take what the source has buffered, and no more.
+func (in *intake[T]) stop() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !isClosed(in.stopped) {
+		close(in.stopped)
+		in.poke.Raise()
+	}
 }
 
 // run returns when the source is closed or the intake is stopped. A value is
@@ -48,13 +68,16 @@ func (in *intake[T]) run() {
 			}
 			room = in.accept(v) && in.takeReady()
 		case <-changed:
-		case synced := <-in.syncs:
+		case <-in.poke:
+			in.mu.Lock()
+			synced, stopped := in.synced, isClosed(in.stopped)
+			in.synced = gate{}
+			in.mu.Unlock()
 			in.catchUp()
-			close(synced)
+			if synced.open(); stopped {
+				return
+			}
 			room = false
-		case <-in.stopped.Done():
-			in.catchUp()
-			return
 		}
 	}
 }
@@ -97,18 +120,15 @@ func (in *intake[T]) catchUp() {
 
 // sync returns once every value sent on the source so far has been accepted.
 func (in *intake[T]) sync(ctx context.Context) error {
-	synced := make(chan struct{})
-	select {
-	case in.syncs <- synced:
-	case <-in.done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	in.mu.Lock()
+	synced := in.synced.wait()
+	in.mu.Unlock()
+	in.poke.Raise()
 	select {
 	case <-synced:
-		return nil
+	case <-in.done:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	return nil
 }

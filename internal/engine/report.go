@@ -144,13 +144,13 @@ func (e *Event) level() slog.Level {
 }
 
 func (r *reporter) writeBacklog() {
-	for {
+	for spent := []Event(nil); ; {
 		r.mu.Lock()
 		backlog, unlogged := r.backlog, r.unlogged
-		r.backlog, r.unlogged = nil, 0
+		r.backlog, r.unlogged = spent[:0], 0
 		if len(backlog) == 0 {
 			close(r.logging)
-			r.logging = nil
+			r.logging, r.backlog = nil, nil
 			r.mu.Unlock()
 			return
 		}
@@ -158,17 +158,17 @@ func (r *reporter) writeBacklog() {
 		for i := range backlog {
 			r.log(&backlog[i])
 		}
-		if unlogged > 0 {
+		if spent = backlog; unlogged > 0 {
 			r.logger.Warn("chanmq: events came too fast to be logged", "count", unlogged)
 		}
 	}
 }
 
 func (r *reporter) log(e *Event) {
-	var attrs []slog.Attr
+	line := slog.NewRecord(e.Time, e.level(), "chanmq: "+string(e.Kind), 0)
 	add := func(present bool, attr slog.Attr) {
 		if present {
-			attrs = append(attrs, attr)
+			line.AddAttrs(attr)
 		}
 	}
 	add(e.Name != "", slog.String("name", e.Name))
@@ -177,7 +177,7 @@ func (r *reporter) log(e *Event) {
 	add(e.Count != 0, slog.Int("count", e.Count))
 	add(e.Attempts != 0, slog.Int("attempts", e.Attempts))
 	add(e.Err != nil, slog.Any("error", e.Err))
-	r.logger.LogAttrs(context.Background(), e.level(), "chanmq: "+string(e.Kind), attrs...)
+	_ = r.logger.Handler().Handle(context.Background(), line) // there is nowhere else to report to
 }
 
 func (r *reporter) listen(ctx context.Context, offer func(Event) bool, end func()) {

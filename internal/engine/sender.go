@@ -53,7 +53,7 @@ func Send[T any](ctx context.Context, c *Conn, cfg SenderConfig[T]) (*Sender[T],
 	s.Binding = newBinding(c, cfg.Address, s)
 	s.out = newOutbox[T](s.session, cfg.Traits, cfg.MaxInFlight)
 	s.out.handBack = s.handBack
-	s.intake = newIntake(s.ctx, cfg.Source, s.accept, s.full)
+	s.intake = newIntake(cfg.Source, s.accept, s.full)
 	if err := s.start(ctx, finishSends, s.run); err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (s *Sender[T]) run() {
 		// Until the binding is ready it may yet fail, and the values are not ours.
 		select {
 		case <-s.ready:
-		case <-s.intake.stopped.Done():
+		case <-s.intake.stopped:
 		}
 		if s.wasReady() {
 			s.intake.run()

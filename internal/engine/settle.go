@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -97,7 +96,7 @@ func (in *Inbox[M]) values(d *Delivery) context.Context {
 	}
 	d.trace.begin.Do(func() {
 		op := in.conn.operation(in.addr)
-		op.Name, op.ID, op.Header, op.Size, op.Attempt = d.Name, d.ID, maps.Clone(d.Header), len(d.Body), d.Attempt
+		op.Name, op.ID, op.Header, op.Size, op.Attempt = d.Name, d.ID, d.Header(), len(d.Body), d.Attempt
 		ctx, done := in.conn.hooks.Receive(in.parent, op)
 		d.trace.values, d.trace.done = context.WithoutCancel(ctx), done
 	})
@@ -274,7 +273,7 @@ func (in *Inbox[M]) wake(old *Delivery) {
 	in.later = append(in.later, func() {
 		parcel := old.Parcel
 		parcel.Attempt = old.wait.attempt
-		m, err := in.cfg.Decode(&parcel)
+		m, err := in.cfg.Decode(&parcel, parcel.Header())
 		if err != nil {
 			in.reject(old, err)
 			return
