@@ -1,6 +1,7 @@
 package httpsqs
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -88,38 +89,56 @@ func (b *browser) remove(ctx context.Context, m mark) error {
 			return err
 		}
 	}
-	if err := b.removed.refresh(ctx, b.link); err != nil {
-		return err
-	}
-	l := b.laneOf(m)
-	found, err := b.view(ctx, l, []int{m.pos()})
-	if err != nil {
-		return err
-	}
-	sum := checksum(found[0])
-	if b.removed.has(m) || !l.at.holds(m.pos()) || b.mark(l, m.pos(), sum) != m {
+	l, r := b.laneOf(m), &b.removed
+	if r.has(m) || !l.at.holds(m.pos()) {
 		return adapters.ErrGone
 	}
-	pos, err := b.removed.append(ctx, b.link, m)
-	if err != nil {
+	there, pos, err := b.storeMark(ctx, l, m)
+	switch {
+	case err != nil:
 		return err
+	case pos == 0:
+		return ErrFull
+	}
+	if err := r.stored(ctx, b.link, m, pos); err != nil {
+		return err
+	}
+	if !there { // the mark must not wait for the slot's next message
+		r.spend(m)
+		return cmp.Or(b.tidyRemovals(ctx), adapters.ErrGone)
 	}
 	b.removals++
-	l.set(l.base+uint64(l.at.offset(m.pos())), slot{state: done, sum: sum})
+	l.set(l.base+uint64(l.at.offset(m.pos())), slot{state: done, sum: m.sum()})
 
-	b.link.askBell(b.bell)
-	if err := b.link.exchange(ctx, b.link.readBell); err != nil {
-		return err
-	}
 	// Of two that remove a message at once, the one whose mark came first did it.
-	r := &b.removed
-	if err := r.refresh(ctx, b.link); err != nil {
-		return err
-	}
 	if r.count[m] > 1 && r.at.pos(slices.Index(r.log, m)) != pos {
 		return adapters.ErrGone
 	}
 	return nil
+}
+
+// storeMark stores m in one exchange. It returns whether the message was still
+// there just before, and the mark's slot, or 0 if there is no room.
+func (b *browser) storeMark(ctx context.Context, l *lane, m mark) (there bool, pos int, err error) {
+	b.link.ask(l.target, opStatus)
+	b.link.askNumber(l.target, opView, m.pos())
+	b.link.askPut(b.removed.target, m.record())
+	b.link.askBell(b.bell)
+	err = b.link.exchange(ctx, func() error {
+		if err := b.readStatus(l); err != nil {
+			return err
+		}
+		viewed, err := b.link.read()
+		if err != nil {
+			return err
+		}
+		there = l.at.holds(m.pos()) && viewed.sum() == m.sum()
+		if pos, err = b.link.readPut(); err != nil {
+			return err
+		}
+		return b.link.readBell()
+	})
+	return there, pos, err
 }
 
 // reclaim takes the removed messages that have reached the head of their lane.

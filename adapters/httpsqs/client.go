@@ -21,7 +21,7 @@ const maxSpare = 16
 // A request is never sent twice. When Put or Get fails with a network error, the
 // server may or may not have carried it out.
 type Client struct {
-	cfg     Config
+	cfg     *Config
 	sockets socket.Set
 
 	mu     sync.Mutex
@@ -35,7 +35,7 @@ func NewClient(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{cfg: cfg}, nil
+	return &Client{cfg: &cfg}, nil
 }
 
 // Put adds data to the queue and returns its slot, or [ErrFull]. The data is
@@ -124,8 +124,9 @@ func (c *Client) SetMaxQueue(ctx context.Context, queue string, capacity int) er
 func (c *Client) SetSyncTime(ctx context.Context, interval time.Duration) error {
 	seconds := int(min(interval/time.Second, maxSlots+1))
 	err := c.borrow(func(l *link) error {
-		if err := checkRange("the number of seconds", seconds, 1); err != nil {
-			return err
+		if seconds < 1 || seconds > maxSlots {
+			return fmt.Errorf("%w: the interval is %v, and must be from 1s to %ds; give a time.Duration, such as 5*time.Second",
+				adapters.ErrInvalidConfig, interval, maxSlots)
 		}
 		l.askNumber(c.cfg.target(reserved+"sync"), opSyncTime, seconds) // any name will do
 		return l.expect(ctx, "HTTPSQS_SYNCTIME_OK")
@@ -148,7 +149,7 @@ func (c *Client) Close() error {
 
 func checkRange(what string, n, least int) error {
 	if n < least || n > maxSlots {
-		return fmt.Errorf("%w: %s must be from %d to %d", adapters.ErrRefused, what, least, maxSlots)
+		return fmt.Errorf("%w: %s is %d, and must be from %d to %d", adapters.ErrInvalidConfig, what, n, least, maxSlots)
 	}
 	return nil
 }
@@ -175,10 +176,13 @@ func (c *Client) borrow(f func(*link) error) error {
 	if last := len(c.spare) - 1; last >= 0 {
 		l, c.spare = c.spare[last], c.spare[:last]
 	} else {
-		l = &link{cfg: &c.cfg, sockets: &c.sockets}
+		l = &link{cfg: c.cfg, sockets: &c.sockets}
 	}
 	c.mu.Unlock()
 
+	if l.conn != nil && hungUp(l.conn.raw) {
+		l.close()
+	}
 	err := f(l)
 	l.trim()
 

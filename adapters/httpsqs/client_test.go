@@ -86,10 +86,13 @@ func TestClientRefusesBadInput(t *testing.T) {
 	r.ok(put(strings.Repeat("n", 256), "x"))
 	r.is(put("jobs", "a\x00b"), adapters.ErrRefused)
 	r.is(put("jobs", strings.Repeat("x", 1001)), adapters.ErrTooLarge)
-	r.is(small.SetMaxQueue(r.ctx, "jobs", 9), adapters.ErrRefused)
-	r.is(small.SetSyncTime(r.ctx, time.Millisecond), adapters.ErrRefused)
-	_, err := small.View(r.ctx, "jobs", 0)
-	r.is(err, adapters.ErrRefused)
+	r.is(small.SetMaxQueue(r.ctx, "jobs", 9), adapters.ErrInvalidConfig)
+	err := small.SetSyncTime(r.ctx, 5)
+	if r.is(err, adapters.ErrInvalidConfig); !strings.Contains(err.Error(), "is 5ns") {
+		t.Errorf("got %v", err)
+	}
+	_, err = small.View(r.ctx, "jobs", 0)
+	r.is(err, adapters.ErrInvalidConfig)
 
 	r.plain("name=jobs&opt=put", strings.Repeat("x", 1001))
 	r.put(2, 2)

@@ -48,24 +48,37 @@ func (l *link) askPut(t target, data []byte) {
 		l.ask(t, "put&data=")
 		return
 	}
-	escapes := bytes.Count(data, []byte("%")) + bytes.Count(data, []byte("+"))
 	l.begin(t, "put")
-	l.endHead(len(data) + 2*escapes)
-	for range escapes {
-		at := bytes.IndexAny(data, "%+")
-		escape := "%25"
-		if data[at] == '+' {
-			escape = "%2B"
+	l.endHead(escapedSize(data))
+	l.out = appendEscaped(l.out, data)
+}
+
+func escapedSize(data []byte) int {
+	return len(data) + 2*(bytes.Count(data, []byte("%"))+bytes.Count(data, []byte("+")))
+}
+
+func appendEscaped(dst, data []byte) []byte {
+	for {
+		plain, rest, found := bytes.Cut(data, []byte("%"))
+		for plus := bytes.IndexByte(plain, '+'); plus >= 0; plus = bytes.IndexByte(plain, '+') {
+			dst, plain = append(append(dst, plain[:plus]...), "%2B"...), plain[plus+1:]
 		}
-		l.out, data = append(append(l.out, data[:at]...), escape...), data[at+1:]
+		if dst = append(dst, plain...); !found {
+			return dst
+		}
+		dst, data = append(dst, "%25"...), rest
 	}
-	l.out = append(l.out, data...)
 }
 
 func (l *link) endHead(bodySize int) {
+	l.header("Content-Length: ")
+	l.out = append(strconv.AppendInt(l.out, int64(bodySize), 10), "\r\n\r\n"...)
+}
+
+// header ends the request line, and adds text after the Host header.
+func (l *link) header(text string) {
 	l.out = append(append(l.out, " HTTP/1.1\r\nHost: "...), l.cfg.Addr...)
-	l.out = strconv.AppendInt(append(l.out, "\r\nContent-Length: "...), int64(bodySize), 10)
-	l.out = append(l.out, "\r\n\r\n"...)
+	l.out = append(append(l.out, "\r\n"...), text...)
 }
 
 // askBell tells a queue's receivers to look at its side queues. They watch the
@@ -204,7 +217,7 @@ func (l *link) readViews(slots []int, found [][]byte) (_ [][]byte, refused error
 			}
 		}
 		if wanted = wanted && total < 2*roundBytes; wanted {
-			found = append(found, bytes.Clone(r.body))
+			found = append(found, l.clone(r.body))
 			total += r.size
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"strconv"
@@ -50,8 +51,23 @@ func (c Config) Connector() (adapters.Connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connector{cfg: c}, nil
+	return &connector{cfg: &c}, nil
 }
+
+// String names the server and leaves out the password.
+func (c Config) String() string {
+	c, err := c.complete()
+	if err != nil {
+		return "HTTPSQS, with an invalid configuration"
+	}
+	return "HTTPSQS at " + c.Addr
+}
+
+// GoString is [Config.String], so that %#v leaves out the password too.
+func (c Config) GoString() string { return c.String() }
+
+// LogValue is [Config.String], for handlers that would encode each field.
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
 // complete validates c and fills in its defaults.
 func (c Config) complete() (Config, error) {

@@ -2,6 +2,8 @@ package httpsqs_test
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +40,21 @@ func TestBadConfig(t *testing.T) {
 	}
 	for _, addr := range []string{"h:0", "h:x", "httpsqs://:hunter2@h:1", "h\r\nX: y"} {
 		check(addr, httpsqs.Config{Addr: addr}, nil)
+	}
+}
+
+func TestPrintingHidesThePassword(t *testing.T) {
+	var printed strings.Builder
+	for _, cfg := range []httpsqs.Config{{Addr: "h", Password: "hunter2"}, {Addr: "httpsqs://:hunter2@h"}} {
+		client, _ := httpsqs.NewClient(cfg)
+		connector, _ := cfg.Connector()
+		for _, v := range []any{cfg, &cfg, client, connector} {
+			fmt.Fprintf(&printed, "%v %+[1]v %#[1]v\n", v)
+		}
+		slog.New(slog.NewJSONHandler(&printed, nil)).Info("opening", "config", cfg)
+	}
+	if text := printed.String(); strings.Contains(text, "hunter2") || !strings.Contains(text, "h:1218") {
+		t.Errorf("printed %s", text)
 	}
 }
 

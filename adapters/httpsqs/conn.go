@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -17,8 +18,9 @@ import (
 const heartbeat = 750 * time.Millisecond
 
 type connector struct {
-	cfg        Config
+	cfg        *Config
 	unfinished handover
+	turns      atomic.Uint64 // see poller
 }
 
 func (c *connector) Info() adapters.Info {
@@ -65,7 +67,7 @@ type conn struct {
 	listener func(adapters.Notice) // nil after Close
 }
 
-func (c *conn) newLink() *link { return &link{cfg: &c.cfg, sockets: &c.sockets} }
+func (c *conn) newLink() *link { return &link{cfg: c.cfg, sockets: &c.sockets} }
 
 func (c *conn) notify(n adapters.Notice) {
 	c.mu.Lock()

@@ -8,7 +8,7 @@ import (
 )
 
 // Errors to match with [errors.Is]. A [Client] also returns chanmq.ErrInvalidName,
-// ErrTooLarge and ErrRefused.
+// ErrTooLarge, ErrRefused, and ErrInvalidConfig for a number that is out of range.
 var (
 	// ErrFull says that the queue holds as many unread messages as it can.
 	ErrFull = adapters.ErrFull

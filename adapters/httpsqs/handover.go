@@ -59,7 +59,7 @@ func (q *queue) unfinished() bool {
 func (c *conn) openQueue(ctx context.Context, name string, shared bool) (*queue, error) {
 	q := c.unfinished.take(name)
 	if q == nil {
-		q = newQueue(&c.cfg, name)
+		q = newQueue(c.cfg, name)
 	}
 	q.conn, q.link, q.shared = c, c.newLink(), shared
 	err := q.scan(ctx)

@@ -2,7 +2,6 @@ package httpsqs
 
 import (
 	"context"
-	"errors"
 	"io"
 	"strings"
 	"sync/atomic"
@@ -41,7 +40,7 @@ type inbox struct {
 func openInbox(ctx context.Context, c *conn, name string) (adapters.Subscription, error) {
 	in := &inbox{
 		conn: c, name: name, queue: c.cfg.target(replyQueue(name)), link: c.newLink(),
-		poll: newPoller(c.cfg.PollInterval), wake: mailbox.NewSignal(),
+		poll: c.newPoller(), wake: mailbox.NewSignal(),
 	}
 	if err := in.prepare(ctx); err != nil {
 		in.link.close()
@@ -96,7 +95,7 @@ func (in *inbox) Receive(ctx context.Context, buf []adapters.Message) (int, erro
 			return n, err
 		}
 		if in.unseen.Unread == 0 && in.poll.sleep(ctx, in.poll.pause(time.Now()), in.wake, in.link) {
-			in.poll.active = time.Now()
+			in.poll.stir(time.Now())
 		}
 	}
 	return 0, io.EOF
@@ -110,12 +109,10 @@ func (in *inbox) look(ctx context.Context, buf []adapters.Message) (int, error) 
 	}
 	slots := in.unseen.span(0, want)
 	st, found, err := in.link.view(ctx, in.queue, slots)
-	oversized := errors.Is(err, adapters.ErrTooLarge)
-	if err != nil && !oversized {
-		return 0, err
-	}
-	if oversized {
+	if oversized(err) {
 		found = [][]byte{nil}
+	} else if err != nil {
+		return 0, err
 	}
 	in.observe(st)
 
@@ -126,16 +123,19 @@ func (in *inbox) look(ctx context.Context, buf []adapters.Message) (int, error) 
 		}
 		in.unseen.GetPos = slots[i]
 		in.unseen.Unread--
-		if oversized {
+		if oversized(err) {
 			in.conn.notify(adapters.Notice{Kind: adapters.Dropped, Name: replyQueue(in.name), Count: 1, Err: err})
 		}
 		m := adapters.Message{Name: in.name}
 		envelope.Open(&m, data, now)
 		if id, ours := strings.CutPrefix(m.CorrelationID, in.name); ours {
-			m.CorrelationID, in.poll.active = id, now
+			m.CorrelationID = id
 			buf[n] = m
 			n++
 		}
+	}
+	if n > 0 {
+		in.poll.stir(now)
 	}
 	return n, nil
 }

@@ -80,6 +80,9 @@ func (q *queue) leave(ctx context.Context, k int) error {
 	indexes := r.waiting(nil, min(2*r.moves+1, q.link.pace.round()))
 	slots := r.positions(indexes)
 	found, err := q.view(ctx, r.lane, slots)
+	if oversized(err) {
+		err = q.evict(ctx, r.lane, indexes[0], slots[0])
+	}
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ const (
 type lane struct {
 	target target
 	at     Status // GetPos and Unread follow our gets
-	fresh  bool   // there has been no pause since the last status
+	fresh  bool   // there has been no long pause since the last status
 
 	base    uint64 // the index of the oldest unread slot, which is slots[0]
 	slots   []slot

@@ -70,19 +70,11 @@ func TestLaneFindsWhatIsInTheWay(t *testing.T) {
 	}
 }
 
-func TestPollingBacksOff(t *testing.T) {
-	now := time.Unix(1000, 0)
-	for idle, want := range map[time.Duration]time.Duration{0: 0, 20 * time.Millisecond: 5 * time.Millisecond, time.Hour: time.Second} {
-		if p := (poller{longest: time.Second, active: now.Add(-idle)}); p.pause(now) != want {
-			t.Errorf("after %v: got %v, want %v", idle, p.pause(now), want)
-		}
-	}
-}
-
 // These are stored at the server: a change strands what older versions left.
 func TestGoldenNames(t *testing.T) {
 	for got, want := range map[string]string{
 		"q" + heldSuffix:    "q~chanmq.held",
+		"q" + largeSuffix:   "q~chanmq.large",
 		"q" + bellSuffix:    "q~chanmq.bell",
 		"q" + removedSuffix: "q~chanmq.removed",
 		rungName("q", rungFor(249*time.Millisecond)): "q~chanmq.wait.00",

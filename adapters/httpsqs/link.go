@@ -2,6 +2,7 @@ package httpsqs
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ const (
 
 	// inlineWrite is what fits in a socket's buffers whether or not we read.
 	inlineWrite = 32 << 10
+
+	// slabSize is the most memory that a small message keeps alive.
+	slabSize = 4 << 10
 )
 
 // A link pipelines requests on one socket, which it dials when it needs one. It
@@ -37,6 +41,7 @@ type link struct {
 	owed    int     // replies still to read
 	used    time.Time
 	pace    pace
+	slab    []byte // room for the next small messages
 }
 
 // buffers keeps an idle link from holding on to the room that a burst needed.
@@ -122,12 +127,13 @@ func (l *link) connect(ctx context.Context) error {
 		return err
 	}
 	// A get that we gave up on must not reach the server after the socket closes.
-	_ = raw.(*net.TCPConn).SetLinger(0)
+	tcp := raw.(*net.TCPConn)
+	_ = tcp.SetLinger(0)
 	member, err := l.sockets.Add(raw)
 	if err != nil {
 		return err
 	}
-	l.conn = &stream{Conn: member, patience: l.cfg.Timeout}
+	l.conn = &stream{Conn: member, raw: tcp, patience: l.cfg.Timeout}
 	l.replies = replyReader{in: bufio.NewReaderSize(l.conn, readBuffer), limit: l.cfg.MaxMessageSize}
 	return nil
 }
@@ -137,7 +143,7 @@ func (l *link) read() (reply, error) {
 	r, err := l.replies.next()
 	if err == nil {
 		l.owed--
-		l.conn.midway = l.owed > 0
+		l.conn.rest = l.owed
 	}
 	return r, err
 }
@@ -173,8 +179,21 @@ func (l *link) explain(ctx context.Context, err error) error {
 	return err
 }
 
-// trim frees the buffer that a large message has grown.
-func (l *link) trim() { l.replies.large = nil }
+// clone copies a message. Small ones share an allocation.
+func (l *link) clone(data []byte) []byte {
+	if len(data) == 0 || len(data) > slabSize/8 {
+		return bytes.Clone(data)
+	}
+	if len(data) > len(l.slab) {
+		l.slab = make([]byte, slabSize)
+	}
+	n := copy(l.slab, data)
+	data, l.slab = l.slab[:n:n], l.slab[n:]
+	return data
+}
+
+// trim frees what an idle link has no use for.
+func (l *link) trim() { l.replies.large, l.slab = nil, nil }
 
 func (l *link) close() {
 	if l.conn != nil {

@@ -52,6 +52,11 @@ func (q *queue) rescue(ctx context.Context, l *lane) error {
 			slots[i] = l.missed[i].pos
 		}
 		found, err := q.view(ctx, l, slots)
+		if oversized(err) {
+			if _, err = q.setAside(ctx, l, slots[0]); err == nil {
+				l.missed = l.missed[1:]
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -159,6 +164,9 @@ func (q *queue) sweep(ctx context.Context, l *lane, end uint64, thrifty bool) (i
 	}
 	slots := l.positions(indexes)
 	found, err := q.view(ctx, l, slots)
+	if oversized(err) {
+		return 1, q.evict(ctx, l, indexes[0], slots[0])
+	}
 	if err != nil {
 		return 0, err
 	}

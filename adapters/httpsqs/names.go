@@ -16,6 +16,7 @@ const (
 	heldSuffix    = reserved + "held"    // messages moved out of the way of later ones
 	bellSuffix    = reserved + "bell"    // written after any other side queue is
 	removedSuffix = reserved + "removed" // marks of messages removed from mid-queue
+	largeSuffix   = reserved + "large"   // messages that a receiver may not read
 
 	maxQueueName = maxName - len(removedSuffix)
 )

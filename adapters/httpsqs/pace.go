@@ -2,6 +2,7 @@ package httpsqs
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/chanmq/chanmq/internal/mailbox"
@@ -15,10 +16,17 @@ const (
 	// smallMessage is a size that costs less to read than a round trip does.
 	smallMessage = 4 << 10
 
-	// Polls follow one another for spinFor after a message, and the queue counts
-	// as busy for busyFor.
-	spinFor = time.Millisecond
+	// tick is the shortest pause that a timer keeps to in an idle process.
+	tick = time.Millisecond
+
+	// After a message, polls follow one another for a tick, or for spinFor while
+	// messages come that close together. The queue counts as busy for busyFor.
+	spinFor = 4 * tick
 	busyFor = 50 * time.Millisecond
+
+	// maxSpinning is how many of a connector's pollers may go without a pause. More
+	// would take the server's one thread from those that have work for it.
+	maxSpinning = 2
 )
 
 // A pace is the mean size of the messages last read, or 0 before any.
@@ -41,14 +49,30 @@ func (p pace) round() int {
 // A poller spaces out looks at an empty queue.
 type poller struct {
 	longest time.Duration
-	active  time.Time // when a message last came, or was expected
+	active  time.Time     // when a message last came, or was expected
+	spin    time.Duration // how long after that it does not pause
 	timer   *time.Timer
+
+	// Each poller that becomes active takes the next turn. Only the latest spin.
+	turns *atomic.Uint64
+	turn  uint64
 }
 
-func newPoller(longest time.Duration) poller {
-	timer := time.NewTimer(longest)
-	timer.Stop()
-	return poller{longest: longest, active: time.Now().Add(-busyFor), timer: timer}
+func (c *connector) newPoller() poller {
+	p := poller{longest: c.cfg.PollInterval, timer: time.NewTimer(c.cfg.PollInterval), turns: &c.turns, turn: c.turns.Add(1)}
+	p.timer.Stop()
+	p.stir(time.Now())
+	return p
+}
+
+// stir notes that a message came, or is expected.
+func (p *poller) stir(now time.Time) {
+	if p.spin = tick; now.Sub(p.active) < spinFor {
+		p.spin = spinFor
+	}
+	if p.active = now; p.turns.Load() != p.turn {
+		p.turn = p.turns.Add(1)
+	}
 }
 
 // pause is a quarter of the time since the last message, so that polling adds at
@@ -56,10 +80,10 @@ func newPoller(longest time.Duration) poller {
 // wakes the process once for all its idle receivers.
 func (p *poller) pause(now time.Time) time.Duration {
 	switch idle := now.Sub(p.active); {
-	case idle < spinFor:
+	case idle < p.spin && p.turns.Load()-p.turn < maxSpinning:
 		return 0
 	case idle/4 < p.longest:
-		return idle / 4
+		return min(max(idle/4, tick), p.longest)
 	}
 	return p.longest - time.Duration(now.UnixNano())%p.longest
 }

@@ -71,8 +71,8 @@ func (p *publisher) send(ctx context.Context, batch []adapters.Message, now time
 	delayed := false
 	for i := range batch {
 		m := &batch[i]
-		to, ok := p.route(m)
-		if !ok {
+		to, err := p.route(m)
+		if m.Err = err; err != nil {
 			continue
 		}
 		data, err := p.wrap(m, now)
@@ -119,18 +119,18 @@ func (p *publisher) delays(m *adapters.Message) bool {
 	return m.Delay > 0 && p.addr.Kind == adapters.Queue
 }
 
-// route returns m's queue, and false for a reply that has nowhere to go.
-func (p *publisher) route(m *adapters.Message) (target, bool) {
+// route returns m's queue. A plain caller may have named a bad one for its reply.
+func (p *publisher) route(m *adapters.Message) (target, error) {
 	switch {
 	case p.addr.Kind == adapters.Inbox:
 		if m.Name != p.addr.Name {
 			p.addr.Name, p.main = m.Name, p.conn.cfg.target(m.Name)
 		}
-		return p.main, checkName(m.Name, maxName) == nil
+		return p.main, checkName(m.Name, maxName)
 	case p.delays(m):
-		return p.conn.cfg.target(rungName(p.addr.Name, rungFor(m.Delay))), true
+		return p.conn.cfg.target(rungName(p.addr.Name, rungFor(m.Delay))), nil
 	}
-	return p.main, true
+	return p.main, nil
 }
 
 // wrap returns what the server is to store, which is valid until the next call.

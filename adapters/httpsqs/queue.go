@@ -1,10 +1,8 @@
 package httpsqs
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -29,7 +27,7 @@ type queue struct {
 	main    *lane
 	held    *lane // delivered before main
 	ladder  [rungs]rung
-	lanes   []*lane // all of those
+	lanes   []*lane // all of those: held, main, then the ladder
 	removed removals
 	bell    target
 
@@ -60,20 +58,18 @@ func newQueue(cfg *Config, name string) *queue {
 	return q
 }
 
-// scan reads the state of every side queue.
+// scan reads the state of the queue and its side queues. A delay or a removal is
+// confirmed only after the bell has rung, so before its first ring there is none.
 func (q *queue) scan(ctx context.Context) error {
 	q.link.ask(q.bell, opStatus)
-	for _, l := range q.lanes {
-		q.link.ask(l.target, opStatus)
-	}
-	err := q.link.exchange(ctx, func() error {
+	err := q.refreshAll(ctx, q.lanes[:2], func() error {
 		bell, err := q.link.readStatus()
-		for i := 0; i < len(q.lanes) && err == nil; i++ {
-			err = q.readStatus(q.lanes[i])
-		}
 		q.bellPos = bell.PutPos
 		return err
 	})
+	if err == nil && q.bellPos > 0 {
+		err = q.refreshAll(ctx, q.lanes[2:], nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -83,7 +79,27 @@ func (q *queue) scan(ctx context.Context) error {
 			l.doubt = 0
 		}
 	}
+	if q.bellPos == 0 {
+		return nil
+	}
 	return q.tidyRemovals(ctx)
+}
+
+// refreshAll reads the status of the lanes. first, if not nil, reads the replies
+// to what was asked already.
+func (q *queue) refreshAll(ctx context.Context, lanes []*lane, first func() error) error {
+	for _, l := range lanes {
+		q.link.ask(l.target, opStatus)
+	}
+	return q.link.exchange(ctx, func() (err error) {
+		if first != nil {
+			err = first()
+		}
+		for i := 0; i < len(lanes) && err == nil; i++ {
+			err = q.readStatus(lanes[i])
+		}
+		return err
+	})
 }
 
 func (q *queue) readStatus(l *lane) error {
@@ -102,7 +118,7 @@ func (q *queue) refresh(ctx context.Context, l *lane) error {
 // view refreshes the lane, and reads the first few of the slots, at least one.
 func (q *queue) view(ctx context.Context, l *lane, slots []int) ([][]byte, error) {
 	st, found, err := q.link.view(ctx, l.target, slots)
-	if err == nil {
+	if err == nil || oversized(err) {
 		q.warn(l.observe(st))
 	}
 	return found, err
@@ -174,20 +190,19 @@ func (q *queue) readGets(l *lane, keep func(from *lane, data []byte, token uint6
 		}
 		s, rival := l.took(r.pos)
 		q.warn(rival)
-		if err := q.link.checkSize(r, r.pos); err != nil {
-			err = fmt.Errorf("a message was taken and not read; it can be viewed in %w", err)
-			q.conn.notify(adapters.Notice{Kind: adapters.Dropped, Name: q.name, Count: 1, Err: err})
-			continue
-		}
-		sum := checksum(r.body)
+		sum := r.sum()
 		if s.sum != sum { // not the message that we viewed
 			s = slot{}
 		}
-		if m := q.mark(l, r.pos, sum); q.removed.has(m) {
+		switch m := q.mark(l, r.pos, sum); {
+		case q.removed.has(m):
 			q.removed.spend(m)
 			q.stale = true
-		} else if s.state != done {
-			keep(l, bytes.Clone(r.body), s.token)
+		case s.state == done:
+		case r.size > q.link.cfg.MaxMessageSize: // not read, but still in its slot
+			l.missed = append(l.missed, miss{pos: r.pos})
+		default:
+			keep(l, q.link.clone(r.body), s.token)
 		}
 	}
 	return nil

@@ -30,7 +30,6 @@ type receiver struct {
 	poll      poller
 	unsettled int
 	bellSeen  time.Time
-	blocked   bool // by a message that is too large
 
 	copies map[uint64][]byte
 	serial uint64
@@ -45,7 +44,7 @@ func newReceiver(q *queue) *receiver {
 	// watched so, or two receivers would copy from each other for ever.
 	q.main.wary = !q.shared
 	return &receiver{
-		queue: q, poll: newPoller(q.conn.cfg.PollInterval), copies: map[uint64][]byte{},
+		queue: q, poll: q.conn.newPoller(), copies: map[uint64][]byte{},
 		plans: [2]plan{{lane: q.held}, {lane: q.main}},
 	}
 }
@@ -63,7 +62,7 @@ func (r *receiver) step(ctx context.Context, window int) ([]adapters.Message, ti
 	}
 	now := time.Now()
 	if len(r.messages) > 0 {
-		r.poll.active = now
+		r.poll.stir(now)
 	}
 	if r.stale {
 		pause = min(pause, scanEvery-now.Sub(r.scanned))
@@ -74,7 +73,7 @@ func (r *receiver) step(ctx context.Context, window int) ([]adapters.Message, ti
 	}
 	for _, l := range [...]*lane{r.held, r.main} {
 		switch {
-		case l.takable(1) > 0, room && !r.blocked && l.firstWaiting() < l.end():
+		case l.takable(1) > 0, room && l.firstWaiting() < l.end():
 			pause = 0
 		case l.doneEnd > l.base && l.at.room() == 0:
 			pause = min(pause, hurried)
@@ -171,5 +170,7 @@ func (r *receiver) sleep(ctx context.Context, d time.Duration, wake mailbox.Sign
 		r.found, r.messages = nil, nil
 	}
 	r.poll.sleep(ctx, d, wake, r.link)
-	r.main.fresh, r.held.fresh = false, false
+	if time.Since(r.link.used) > spinFor {
+		r.main.fresh, r.held.fresh = false, false
+	}
 }

@@ -233,18 +233,6 @@ func TestResetUnderAReceiver(t *testing.T) {
 	r.same(bodies(s.take(2)), numbers(3, 4))
 }
 
-func TestOversizedMessageStaysInTheQueue(t *testing.T) {
-	r := newRig(t)
-	large := strings.Repeat("x", 2000)
-	r.publish(r.conn(), jobs, messages([]string{"1", large, "2"})...)
-	s := r.subscribe(r.dial(r.connector("?max_message_size=1000")), jobs, 10)
-	s.settle(adapters.Ack, s.take(1)...)
-	_, err := s.poll(patience)
-	r.is(err, adapters.ErrTooLarge)
-	r.ok(s.close())
-	r.same(r.left(), []string{large, "2"})
-}
-
 func TestSharedReceiversDivideAQueue(t *testing.T) {
 	r := newRig(t)
 	a := r.subscribe(r.dial(r.connector("?shared=true")), jobs, 10)

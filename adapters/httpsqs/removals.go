@@ -18,8 +18,9 @@ func newMark(held bool, pos int, sum uint32) mark {
 	return m
 }
 
-func (m mark) held() bool { return m&1 != 0 }
-func (m mark) pos() int   { return int(uint32(m) >> 1) }
+func (m mark) held() bool  { return m&1 != 0 }
+func (m mark) pos() int    { return int(uint32(m) >> 1) }
+func (m mark) sum() uint32 { return uint32(m >> 32) }
 
 // record returns the mark as it is stored.
 func (m mark) record() []byte {
@@ -27,7 +28,7 @@ func (m mark) record() []byte {
 	if m.held() {
 		where = "held"
 	}
-	return fmt.Appendf(nil, "removed/1 %s %d %08x", where, m.pos(), uint32(m>>32))
+	return fmt.Appendf(nil, "removed/1 %s %d %08x", where, m.pos(), m.sum())
 }
 
 func parseMark(record []byte) mark {
@@ -87,12 +88,7 @@ func (r *removals) refresh(ctx context.Context, l *link) error {
 			return err
 		}
 		for _, record := range found {
-			if r.count == nil {
-				r.count = map[mark]int{}
-			}
-			m := parseMark(record)
-			r.log = append(r.log, m)
-			r.count[m]++
+			r.add(parseMark(record))
 		}
 		r.observe(st)
 		if len(r.log) == st.Unread {
@@ -100,6 +96,23 @@ func (r *removals) refresh(ctx context.Context, l *link) error {
 		}
 		slots = st.span(len(r.log), min(st.Unread-len(r.log), maxRound))
 	}
+}
+
+func (r *removals) add(m mark) {
+	if r.count == nil {
+		r.count = map[mark]int{}
+	}
+	r.log = append(r.log, m)
+	r.count[m]++
+}
+
+// stored takes in a mark that we put at pos, and any that others put before it.
+func (r *removals) stored(ctx context.Context, l *link, m mark, pos int) error {
+	if pos != r.at.pos(len(r.log)) {
+		return r.refresh(ctx, l)
+	}
+	r.add(m)
+	return nil
 }
 
 // recent returns the marks stored last, whether or not they have been tidied away.
@@ -144,10 +157,8 @@ func (q *queue) tidyRemovals(ctx context.Context) error {
 		return err
 	}
 	// The lanes are read after the marks, or a new mark could seem to have no message.
-	for _, l := range []*lane{q.held, q.main} {
-		if err := q.refresh(ctx, l); err != nil {
-			return err
-		}
+	if err := q.refreshAll(ctx, q.lanes[:2], nil); err != nil {
+		return err
 	}
 	dead := func(m mark) bool { return !r.has(m) || !q.laneOf(m).at.holds(m.pos()) }
 	end := len(r.log)
@@ -158,7 +169,7 @@ func (q *queue) tidyRemovals(ctx context.Context) error {
 		return nil
 	}
 	for batch := range slices.Chunk(r.log[:end], maxRound) {
-		if _, err := r.append(ctx, q.link, slices.DeleteFunc(slices.Clone(batch), dead)...); err != nil {
+		if err := r.append(ctx, q.link, slices.DeleteFunc(slices.Clone(batch), dead)...); err != nil {
 			return err
 		}
 		var strays []mark // taken because someone else is tidying too
@@ -168,7 +179,7 @@ func (q *queue) tidyRemovals(ctx context.Context) error {
 			}
 		})
 		if err == nil {
-			_, err = r.append(ctx, q.link, strays...)
+			err = r.append(ctx, q.link, strays...)
 		}
 		if err != nil {
 			return err
@@ -177,11 +188,12 @@ func (q *queue) tidyRemovals(ctx context.Context) error {
 	return r.refresh(ctx, q.link)
 }
 
-// append stores marks, and returns the slot of the last.
-func (r *removals) append(ctx context.Context, l *link, marks ...mark) (int, error) {
+// append stores marks.
+func (r *removals) append(ctx context.Context, l *link, marks ...mark) error {
 	records := make([][]byte, len(marks))
 	for i, m := range marks {
 		records[i] = m.record()
 	}
-	return l.put(ctx, r.target, records...)
+	_, err := l.put(ctx, r.target, records...)
+	return err
 }

@@ -31,6 +31,14 @@ type reply struct {
 
 func (r reply) is(text string) bool { return string(r.body) == text }
 
+// sum tells one message from another. For one that was not read, only its size can.
+func (r reply) sum() uint32 {
+	if len(r.body) < r.size {
+		return uint32(r.size)
+	}
+	return checksum(r.body)
+}
+
 // refusal returns the error that r stands for, when it is not what was expected.
 func (r reply) refusal() error {
 	switch string(r.body) {
@@ -75,6 +83,14 @@ func (rr *replyReader) next() (reply, error) {
 		_, err = io.ReadFull(rr.in, r.body)
 	}
 	return r, err
+}
+
+// open returns a reader of r's body, even if it was skipped. r is the last reply.
+func (rr *replyReader) open(r reply) io.Reader {
+	if rr.skipped == 0 {
+		return bytes.NewReader(r.body)
+	}
+	return io.LimitReader(rr.in, int64(r.size)) // skipped stands, so the link is not used again
 }
 
 func (rr *replyReader) head() (reply, error) {

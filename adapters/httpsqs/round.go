@@ -1,9 +1,7 @@
 package httpsqs
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -16,6 +14,8 @@ type plan struct {
 	active  bool
 	indexes []uint64 // to view
 	slots   []int
+
+	oversized bool // the first of them
 }
 
 // round is the one exchange of a busy receiver. For each lane it commits what is
@@ -31,7 +31,6 @@ func (r *receiver) round(ctx context.Context, room int) error {
 		r.bellSeen = now
 		r.link.ask(r.bell, opStatus)
 	}
-	r.blocked = false
 	err := r.exchange(ctx, func() error {
 		for i := range r.plans {
 			if err := r.read(&r.plans[i]); err != nil {
@@ -45,6 +44,11 @@ func (r *receiver) round(ctx context.Context, room int) error {
 		r.stale = r.stale || bell.PutPos != r.bellPos
 		return err
 	})
+	for _, p := range r.plans {
+		if err == nil && p.oversized {
+			err = r.evict(ctx, p.lane, p.indexes[0], p.slots[0])
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -54,7 +58,7 @@ func (r *receiver) round(ctx context.Context, room int) error {
 // ask queues a lane's requests, and returns how many messages they may fetch.
 func (r *receiver) ask(p *plan, room int, now time.Time) int {
 	l := p.lane
-	p.indexes, p.slots = p.indexes[:0], p.slots[:0]
+	p.indexes, p.slots, p.oversized = p.indexes[:0], p.slots[:0], false
 	if p.active = l == r.main || l.at.Unread > 0; !p.active {
 		return 0
 	}
@@ -96,12 +100,8 @@ func (r *receiver) read(p *plan) error {
 		return err
 	}
 	found, err := r.link.readViews(p.slots, r.found[:0])
-	if errors.Is(err, adapters.ErrTooLarge) {
-		// It ends the subscription and stays in the queue, once the program has
-		// settled the messages before it.
-		if r.blocked = l.has(p.indexes[0], p.slots[0]); !r.blocked || r.unsettled > 0 {
-			return nil
-		}
+	if p.oversized = oversized(err); p.oversized {
+		return nil
 	}
 	now := time.Now()
 	for i, data := range found {
@@ -120,7 +120,7 @@ func (r *receiver) deliverTaken(_ *lane, data []byte, _ uint64) {
 	r.serial++
 	r.copies[r.serial] = data
 	r.link.pace.observe(1, len(data))
-	r.deliver(bytes.Clone(data), r.serial, time.Now())
+	r.deliver(r.link.clone(data), r.serial, time.Now())
 }
 
 func (r *receiver) deliver(data []byte, token uint64, now time.Time) {

@@ -116,7 +116,8 @@ func TestRemoveKeepsTheRestInOrder(t *testing.T) {
 	remove(second, all[1])
 	r.ok(second.Close(r.ctx))
 	r.same(r.left(), want)
-	if unread, marks := r.unread("jobs"), r.unread("jobs~chanmq.removed"); unread != 2997 || marks != 2 {
+	// Two removed messages have yet to reach the head, and each has a mark from both browsers.
+	if unread, marks := r.unread("jobs"), r.unread("jobs~chanmq.removed"); unread != 2997 || marks != 4 {
 		t.Errorf("%d slots and %d marks are in use", unread, marks)
 	}
 
@@ -140,6 +141,19 @@ func TestRemovalDoesNotOutliveItsMessage(t *testing.T) {
 		}
 		r.ok(b.Close(r.ctx))
 	}
+}
+
+func TestRemovingWhatWasTakenLeavesNoMark(t *testing.T) {
+	r := newRig(t)
+	r.put(1, 2)
+	b, all := r.walk(r.conn())
+	r.plain("name=jobs&opt=get", "")
+	r.is(b.Remove(r.ctx, all[0].Token), adapters.ErrGone)
+	if marks := r.unread("jobs~chanmq.removed"); marks != 0 {
+		t.Errorf("%d marks are left", marks)
+	}
+	r.ok(b.Close(r.ctx))
+	r.same(r.left(), numbers(2, 2))
 }
 
 func TestPlainResponder(t *testing.T) {
@@ -175,7 +189,8 @@ func TestPlainCaller(t *testing.T) {
 	replies := r.publish(conn, adapters.Address{Kind: adapters.Inbox},
 		adapters.Message{Name: "no\x00where", Body: []byte("lost")},
 		adapters.Message{Name: request.ReplyTo, CorrelationID: request.CorrelationID, Body: []byte("pong")})
-	r.ok(replies[0].Err)
+	r.is(replies[0].Err, adapters.ErrInvalidName)
+	r.ok(replies[1].Err)
 	if got := r.plain("name=mine&opt=get", ""); got != "chanmq/1 corr=7\npong" {
 		t.Errorf("got %q", got)
 	}

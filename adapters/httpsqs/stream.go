@@ -1,7 +1,9 @@
 package httpsqs
 
 import (
+	"errors"
 	"net"
+	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,25 +15,44 @@ const (
 
 	maxNudges  = 2 * maxRound
 	writeChunk = 256 << 10
+
+	// longPipeline is about how many requests the server answers in a tick.
+	longPipeline = 48
 )
+
+var firstNudge, nextNudge = []byte(opening), []byte("x")
 
 // A stream is a link's socket. It fails once no byte has moved, either way, for
 // its patience.
 type stream struct {
 	net.Conn
+	raw      *net.TCPConn
 	patience time.Duration
 	writing  atomic.Bool // on a goroutine other than the reader's
 
-	midway bool // some of a pipeline's replies have been read, and some have not
+	rest   int  // replies to come, once a pipeline's first has been read
 	dry    bool // the last read took all that had arrived
 	nudges int  // since the last request
 }
 
 func (s *stream) Read(p []byte) (int, error) {
+	if s.dry && s.rest >= longPipeline {
+		// The server has work in hand, and nudging now would make it send each
+		// reply in a packet of its own, which costs it more than the request does.
+		_ = s.SetReadDeadline(time.Now().Add(tick))
+		if n, err := s.read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = s.SetWriteDeadline(time.Now().Add(s.patience))
+			return n, err
+		}
+	}
 	_ = s.SetDeadline(time.Now().Add(s.patience))
-	if s.midway && s.dry && s.nudges < maxNudges && !s.writing.Load() {
+	if s.dry && s.rest > 0 && s.nudges < maxNudges && !s.writing.Load() {
 		s.nudge()
 	}
+	return s.read(p)
+}
+
+func (s *stream) read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	s.dry = n < len(p)
 	return n, err
@@ -42,12 +63,12 @@ func (s *stream) Read(p []byte) (int, error) {
 // acknowledged, and TCP puts that off for 40 ms or more unless there is data to
 // carry it. Unlike a socket option, data also works through a proxy or tunnel.
 func (s *stream) nudge() {
-	text := "x"
+	text := nextNudge
 	if s.nudges == 0 {
-		text = opening
+		text = firstNudge
 	}
 	s.nudges++
-	_, _ = s.Conn.Write([]byte(text)) // what fails a write fails the reads too
+	_, _ = s.Conn.Write(text) // what fails a write fails the reads too
 }
 
 // resume returns requests without the part that nudges have sent already.
