@@ -9,21 +9,9 @@ import (
 	"github.com/chanmq/chanmq/internal/record"
 )
 
-// The codes of the failures that a responder reports by itself. Package bind
-// documents them.
-const (
-	CodeFailed     = "500"
-	CodePanic      = "panic"
-	CodeBadRequest = "bad-request"
-	CodeBadReply   = "bad-reply"
-	CodeTooLarge   = "too-large"
-)
-
 // refusedWait is how long a delivery stays with us after its copy was refused,
 // so that it does not come round again at full speed.
 const refusedWait = 20 * time.Second
-
-var errUnanswered = errors.New("the caller stopped waiting before the reply was sent")
 
 // A consequence is a copy or a reply. Its delivery is acked once it is confirmed.
 type consequence[M Carrier] struct {
@@ -78,7 +66,7 @@ func (in *Inbox[M]) outbox(to adapters.Address) (*outbox[struct{}], error) {
 		return nil, err
 	}
 	out := newOutbox[struct{}](newSession(in.ctx, in.conn, to), traits, in.cfg.MaxInFlight)
-	in.outboxes[to] = out
+	in.outboxes[to], out.copies = out, to.Kind != adapters.Inbox
 	in.helpers.Go(func() {
 		_ = out.run() // each message is told
 		out.retire()
@@ -127,31 +115,41 @@ func (in *Inbox[M]) copyBack(d *Delivery, attempt int, due time.Time, confirmed 
 	}})
 }
 
-// reject moves a claimed delivery to the failure queue, or if there is none, or
-// no other place for it, into an event.
+// reject moves a claimed delivery to the failure queue, or if there is none, into
+// an event.
 func (in *Inbox[M]) reject(d *Delivery, cause error) {
-	failed := func(err error) {
-		in.emit(Event{Kind: Failed, Name: d.Name, ID: d.ID, Attempts: d.Attempt, Err: err, Body: d.Body})
-	}
-	to := in.cfg.Failures
-	if to.Name == "" || d.forgotten.Load() && !in.cfg.Traits.Stored {
-		failed(cause)
+	if in.cfg.Failures.Name == "" || d.forgotten.Load() && !in.cfg.Traits.Stored {
+		in.failed(d, cause)
 		in.conclude(d, adapters.Ack, 0)
 		return
 	}
-	m := copyOf(&d.Parcel, to, in.cfg.Traits, &record.Record{
+	in.file(d, cause, copyOf(&d.Parcel, in.cfg.Failures, in.cfg.Traits, &record.Record{
 		Attempt: d.Attempt, Kind: in.addr.Kind.String(), Origin: in.addr.Name, Group: in.addr.Group,
 		Cause: cause.Error(), FailedAt: time.Now(), Key: in.newKey(),
-	})
+	}))
+}
+
+// file sends a copy to the failure queue. If its record takes it past the broker's
+// size limit it goes without one, or it would come round for ever.
+func (in *Inbox[M]) file(d *Delivery, cause error, m *adapters.Message) {
+	to, recorded := in.cfg.Failures, len(m.Header) > len(d.headers)
 	m.ContentType = in.cfg.ContentType
-	in.send(to, m, &consequence[M]{in: in, d: d, confirmed: func() { failed(cause) }, refused: func(err error) {
-		if in.cfg.Traits.Stored {
+	in.send(to, m, &consequence[M]{in: in, d: d, confirmed: func() { in.failed(d, cause) }, refused: func(err error) {
+		switch {
+		case recorded && errors.Is(err, adapters.ErrTooLarge):
+			in.file(d, fmt.Errorf("%w; it is too large to be stored with its ID and this cause", cause),
+				&adapters.Message{Name: to.Name, Header: d.Header(), Body: d.Body})
+		case in.cfg.Traits.Stored:
 			in.keep(d, "copy for "+to.String(), err)
-			return
+		default:
+			in.failed(d, fmt.Errorf("%w; and %s refused it: %w", cause, to, err))
+			in.conclude(d, adapters.Ack, 0)
 		}
-		failed(fmt.Errorf("%w; and %s refused it: %w", cause, to, err))
-		in.conclude(d, adapters.Ack, 0)
 	}})
+}
+
+func (in *Inbox[M]) failed(d *Delivery, cause error) {
+	in.emit(Event{Kind: Failed, Name: d.Name, ID: d.ID, Attempts: d.Attempt, Err: cause, Body: d.Body})
 }
 
 func (in *Inbox[M]) newKey() string {
@@ -164,32 +162,4 @@ func (in *Inbox[M]) newKey() string {
 func (in *Inbox[M]) keep(d *Delivery, what string, err error) {
 	in.Warn(d, fmt.Errorf("its %s was refused, so the message stays where it is and will come again: %w", what, err))
 	in.park(d, refusedWait, &wait{})
-}
-
-func failureReply(code, text string) *adapters.Message {
-	return &adapters.Message{Header: map[string]string{
-		adapters.HeaderErrorCode: record.Clip(code), adapters.HeaderError: record.Clip(text),
-	}}
-}
-
-// reply answers a claimed request, if its caller wants an answer.
-func (in *Inbox[M]) reply(d *Delivery, m *adapters.Message) {
-	if expired := d.request.expired(); expired || d.request.replyTo == "" {
-		if in.conclude(d, adapters.Ack, 0) && expired {
-			in.emit(Event{Kind: Dropped, Name: d.Name, ID: d.ID, Count: 1, Err: errUnanswered})
-		}
-		return
-	}
-	m.Name, m.CorrelationID = d.request.replyTo, d.request.correlationID
-	in.send(adapters.Address{Kind: adapters.Inbox}, m, &consequence[M]{in: in, d: d})
-}
-
-// replyRefused tells the caller why there is no reply, unless that was refused too.
-func (in *Inbox[M]) replyRefused(d *Delivery, m *adapters.Message, err error) {
-	d.Unsent(err)
-	if m.Header == nil && errors.Is(err, adapters.ErrTooLarge) {
-		in.reply(d, failureReply(CodeTooLarge, "reply: "+err.Error()))
-	} else {
-		in.conclude(d, adapters.Ack, 0)
-	}
 }

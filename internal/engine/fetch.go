@@ -21,10 +21,6 @@ const (
 
 var errExpired = errors.New("the request expired before it could be read")
 
-// A handBack remembers a message that we released unread, so that its return
-// does not count as an attempt.
-type handBack struct{ deliveries, spared int32 }
-
 // An arrival is a message on its way into the ledger.
 type arrival[M Carrier] struct {
 	msg M // zero if there is a problem
@@ -45,7 +41,6 @@ func (in *Inbox[M]) fetch(ctx context.Context, sub adapters.Subscription) error 
 			return in.endOfIntake(err)
 		}
 		bytes := 0
-		in.spare(buf[:n])
 		for i := range n {
 			bytes += len(buf[i].Body)
 			arrivals = append(arrivals, in.unpack(&buf[i], parcel))
@@ -70,46 +65,26 @@ func refit(buf []adapters.Message, n int) []adapters.Message {
 	return buf
 }
 
-// spare notes, in each message's Position, how many of its deliveries were our
-// own hand-backs.
-func (in *Inbox[M]) spare(batch []adapters.Message) {
-	locked := false
-	for i := range batch {
-		m := &batch[i]
-		if m.Position = 0; m.Deliveries <= 1 {
-			continue
-		}
-		if !locked {
-			locked = true
-			in.mu.Lock()
-		}
-		id := record.ID(m)
-		if back, ok := in.spared[id]; ok {
-			delete(in.spared, id)
-			m.Position = uint64(back.spared + min(max(int32(m.Deliveries)-back.deliveries, 0), 1))
-		}
-	}
-	if locked {
-		in.mu.Unlock()
-	}
-}
-
 // unpack decodes a message, with no lock held.
 func (in *Inbox[M]) unpack(m *adapters.Message, p *Parcel) (a arrival[M]) {
-	attempt := max(m.Deliveries-int(m.Position), 1)
+	var rec record.Record
 	if m.Header != nil {
-		rec := record.Take(m)
+		rec = record.Take(m)
+	}
+	spared := in.recognise(m)
+	attempt := max(m.Deliveries-int(spared), 1)
+	if !rec.NotBefore.IsZero() {
 		// A broker that requeues may deliver a delayed message at once. Its first
 		// delivery is always put off, so that the count is always one too high.
-		requeues := in.cfg.Traits.Requeues && in.cfg.Traits.Stored && !rec.NotBefore.IsZero()
+		requeues := in.cfg.Traits.Requeues && in.cfg.Traits.Stored
 		if requeues && attempt == 1 || time.Until(rec.NotBefore) > 0 {
 			a.due = rec.NotBefore
 		}
 		if requeues {
 			attempt = max(attempt-1, 1)
 		}
-		attempt += max(rec.Attempt-1, 0)
 	}
+	attempt += max(rec.Attempt-1, 0)
 	*p = newParcel(m, attempt)
 	if in.serves() {
 		p.request = &request{replyTo: m.ReplyTo, correlationID: m.CorrelationID}
@@ -132,7 +107,7 @@ func (in *Inbox[M]) unpack(m *adapters.Message, p *Parcel) (a arrival[M]) {
 	}
 	in.adopt(a.d, p)
 	a.d.token, a.d.leased = m.Token, in.cfg.Traits.Acks
-	a.d.deliveries, a.d.spared = int32(m.Deliveries), int32(m.Position)
+	a.d.deliveries, a.d.spared = int32(m.Deliveries), spared
 	return a
 }
 

@@ -34,6 +34,7 @@ type entry[V any] struct {
 type outbox[V any] struct {
 	*session
 	traits adapters.Traits
+	copies bool // of what was received, which do not count as sent
 
 	// handBack, if not nil, gets the values that are owed, and all that a
 	// shutdown cut off.

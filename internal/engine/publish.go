@@ -161,7 +161,7 @@ func (o *outbox[V]) land(b *window.Batch[entry[V]]) {
 			sent++
 		}
 	}
-	if o.addr.Kind != adapters.Queue && o.addr.Kind != adapters.Topic || o.handBack != nil { // not copies
+	if !o.copies {
 		o.conn.report.sent.Add(uint64(sent))
 	}
 	for i := range b.Messages {

@@ -134,11 +134,3 @@ func FailureQueue(a adapters.Address) string {
 	}
 	return name
 }
-
-// ID returns the ID that Take will give m.
-func ID(m *adapters.Message) string {
-	if id, ok := m.Header[headerID]; ok {
-		return id
-	}
-	return m.ID
-}
