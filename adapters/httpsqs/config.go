@@ -30,7 +30,8 @@ type Config struct {
 	Timeout time.Duration
 
 	// MaxMessageSize is the most bytes that one message may take at the server,
-	// going out or coming in. The default is 16 MiB.
+	// going out or coming in. A receiver moves a larger one to the queue
+	// NAME~chanmq.large, with a warning. The default is 16 MiB.
 	MaxMessageSize int
 
 	// PollInterval is the longest pause between two looks at an empty queue, which

@@ -14,7 +14,7 @@ const (
 
 	reserved      = "~chanmq."
 	heldSuffix    = reserved + "held"    // messages moved out of the way of later ones
-	bellSuffix    = reserved + "bell"    // written after any other side queue is
+	bellSuffix    = reserved + "bell"    // written after held, removed or a rung is
 	removedSuffix = reserved + "removed" // marks of messages removed from mid-queue
 	largeSuffix   = reserved + "large"   // messages that a receiver may not read
 
