@@ -1,8 +1,13 @@
 package servers
 
 import (
+	"context"
 	"io"
 	"log"
+	"runtime/pprof"
+	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -87,7 +92,24 @@ func (n *NSQD) boot() (halt func() error, err error) {
 		return nil, err
 	}
 	n.current.Store(d)
-	return serve(d.Main, exit), nil
+	pprof.Do(context.Background(), pprof.Labels("nsqd", n.Addr()), func(context.Context) { halt = serve(d.Main, exit) })
+	awaitGoroutines(n.Addr(), "queueScanWorker", "lookupLoop")
+	return halt, nil
+}
+
+// awaitGoroutines waits until each function is running under a profiler label with the given value. nsqd starts its last
+// goroutines after it is ready and gives no sign of it, and a leak check that began in between would blame its own test.
+func awaitGoroutines(label string, functions ...string) {
+	for deadline := time.Now().Add(5 * time.Second); len(functions) > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+		var profile strings.Builder
+		_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a Builder cannot fail
+		for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+			if strings.Contains(stack, strconv.Quote(label)) {
+				functions = slices.DeleteFunc(functions, func(name string) bool { return strings.Contains(stack, name) })
+			}
+		}
+	}
 }
 
 // NSQLookupd is an embedded nsqlookupd. Addr is where nsqds register; clients ask at HTTPAddr.
