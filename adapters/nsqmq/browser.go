@@ -27,6 +27,7 @@ type browser struct {
 	arrived  mailbox.Signal
 	unpacker unpacker
 	ended    bool
+	sluggish bool // a probe was answered late, so one end is short of time
 
 	stopRenewing context.CancelFunc
 	renewer      sync.WaitGroup

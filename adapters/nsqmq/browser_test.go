@@ -105,6 +105,27 @@ func TestBrowseEndsDespiteArrivals(t *testing.T) {
 	w.rest(100)
 }
 
+// A paused channel stands in for a stalled disk: nsqd answers and sends nothing.
+func TestBrowseOutlastsAStall(t *testing.T) {
+	for name, c := range map[string]struct{ silence, delay, stall time.Duration }{
+		"by its setting":       {silence: 2 * time.Second, stall: time.Second},
+		"when probes are slow": {delay: probePause * 3 / 5, stall: 2 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := startNSQD(t)
+			channel := d.Server().GetTopic(jobs.Name).GetChannel("chanmq")
+			check(t, channel.Pause())
+			d.put(t, jobs.Name, "", 3)
+			proxy := d.proxy(t)
+			w := dial(t, Config{NSQDs: []string{proxy.Addr()}, ListSilence: c.silence}).walker(jobs)
+			proxy.SetDelay(c.delay)
+			defer time.AfterFunc(c.stall, func() { _ = channel.UnPause() }).Stop()
+			w.rest(3)
+		})
+	}
+}
+
 func TestBrowseKeepsItsLeases(t *testing.T) {
 	d := startNSQD(t)
 	d.put(t, jobs.Name, "", 2)

@@ -65,6 +65,16 @@ type Config struct {
 	// normally wait for it. In a URL: output_buffer_timeout.
 	OutputBufferTimeout time.Duration
 
+	// OutputBufferSize must be lowered to match an nsqd whose
+	// --max-output-buffer-size is under the default of 64 KiB.
+	// In a URL: output_buffer_size, in bytes.
+	OutputBufferSize int
+
+	// ListSilence is how long every nsqd must keep answering without sending a
+	// message before a listing of failures ends. Raise it where nsqd's disk can
+	// stall for longer. The default is 400 ms. In a URL: list_silence.
+	ListSilence time.Duration
+
 	// MaxMsgSize and MaxBodySize are nsqd's --max-msg-size and --max-body-size,
 	// which it does not announce. The defaults are 1 MiB and 5 MiB.
 	// In a URL: max_msg_size and max_body_size, in bytes.
@@ -84,6 +94,15 @@ const (
 	Snappy  Compression = "snappy"
 	Deflate Compression = "deflate"
 )
+
+// Format prints c as the struct that it is, with its secret masked.
+func (c Config) Format(f fmt.State, verb rune) {
+	type masked Config // has no methods
+	if c.Secret != "" {
+		c.Secret = "xxxxx"
+	}
+	_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), masked(c))
+}
 
 // Connector validates the configuration. It implements [adapters.Broker].
 func (c Config) Connector() (adapters.Connector, error) {
@@ -106,6 +125,8 @@ func (c *Config) setDefaults() {
 	c.Heartbeat = cmp.Or(c.Heartbeat, 5*time.Second)
 	c.MsgTimeout = cmp.Or(c.MsgTimeout, 20*time.Second)
 	c.OutputBufferTimeout = cmp.Or(c.OutputBufferTimeout, 25*time.Millisecond)
+	c.OutputBufferSize = cmp.Or(c.OutputBufferSize, 64<<10)
+	c.ListSilence = cmp.Or(c.ListSilence, 400*time.Millisecond)
 	c.MaxMsgSize = cmp.Or(c.MaxMsgSize, 1<<20)
 	c.MaxBodySize = cmp.Or(c.MaxBodySize, max(5<<20, c.MaxMsgSize+batchOverhead))
 	c.MaxPending = cmp.Or(c.MaxPending, 64<<20)
@@ -124,6 +145,10 @@ func (c *Config) validate() error {
 		return errors.New("the message timeout must be at least 1s")
 	case c.OutputBufferTimeout < time.Millisecond:
 		return errors.New("the output buffer timeout must be at least 1ms")
+	case c.OutputBufferSize < 64:
+		return errors.New("the output buffer must be at least 64 bytes")
+	case c.ListSilence < 2*probePause:
+		return fmt.Errorf("the silence that ends a listing must be at least %v", 2*probePause)
 	case c.LookupInterval < 10*time.Millisecond:
 		return errors.New("the lookup interval must be at least 10ms")
 	case c.MaxMsgSize < 0 || c.MaxPending < 0 || c.MaxBodySize <= batchOverhead:

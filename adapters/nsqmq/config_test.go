@@ -18,9 +18,9 @@ func TestURLs(t *testing.T) {
 		"nsq://a?tls=false&tls_server_name=x":     {NSQDs: []string{"a"}},
 		"nsqlookupd://token@a?lookup_interval=1m": {Lookupds: []string{"a"}, Secret: "token", LookupInterval: time.Minute},
 		"nsq://a?channel=c&compression=snappy&heartbeat=2s&msg_timeout=3s&output_buffer_timeout=1s" +
-			"&max_msg_size=4&max_body_size=50&max_pending=6": {
+			"&max_msg_size=4&max_body_size=50&max_pending=6&list_silence=7s": {
 			NSQDs: []string{"a"}, Channel: "c", Compression: Snappy, Heartbeat: 2 * time.Second, MsgTimeout: 3 * time.Second,
-			OutputBufferTimeout: time.Second, MaxMsgSize: 4, MaxBodySize: 50, MaxPending: 6,
+			OutputBufferTimeout: time.Second, MaxMsgSize: 4, MaxBodySize: 50, MaxPending: 6, ListSilence: 7 * time.Second,
 		},
 	} {
 		if got, err := adapters.Parse(url); err != nil || !reflect.DeepEqual(got, want) {
@@ -36,6 +36,7 @@ func TestBadURLs(t *testing.T) {
 		"?heartbeat=5":          "heartbeat must be a duration",
 		"?heartbeat=5ms":        "at least 1s",
 		"?msg_timeout=5ms":      "at least 1s",
+		"?list_silence=5ms":     "at least 100ms",
 		"?max_msg_size=-1":      "number of bytes",
 		"?max_body_size=8":      "largest body",
 		"?tls=maybe":            "true or false",

@@ -107,7 +107,7 @@ func (s *subscription) follow(n *node, src source, report func(error)) {
 		}
 		var l *link
 		if l, err = s.conn.dial(s.intake, n.addr, src); err == nil {
-			f := &feed{link: l, node: n, side: src.side, pace: newPace(l.rtt)}
+			f := &feed{link: l, node: n, side: src.side, pace: newPace(s.address.Kind, l.rtt)}
 			if !s.attach(f) {
 				return
 			}

@@ -116,6 +116,9 @@ func (c *connector) identify(l *link, src source) error {
 	if c.Compression != "" {
 		wants[string(c.Compression)] = true
 	}
+	if src.topic != "" {
+		wants["output_buffer_size"] = c.OutputBufferSize
+	}
 	if src.channel == sinkChannel {
 		wants["sample_rate"] = 1 // nsqd discards nearly everything for us
 	}

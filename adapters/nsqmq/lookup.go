@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -21,7 +22,7 @@ import (
 // maxListing bounds nsqlookupd's answer, which names every topic of every nsqd.
 const maxListing = 64 << 20
 
-var errNotLookupd = fmt.Errorf("%w: it does not answer as nsqlookupd does; give its HTTP port, usually 4161",
+var errNotLookupd = fmt.Errorf("%w: it does not answer as nsqlookupd does; give its HTTP port, usually 4161, or use nsq:// for an nsqd",
 	adapters.ErrInvalidConfig)
 
 // members returns the nsqds to use: the configured ones, then the discovered
@@ -79,6 +80,9 @@ func (c *connector) lookup(ctx context.Context, addr string) ([]string, error) {
 	transport := &http.Transport{TLSClientConfig: c.LookupTLS, DisableKeepAlives: true}
 	defer transport.CloseIdleConnections() // also ends a dial that ctx cut short
 	resp, err := transport.RoundTrip(req)
+	if err != nil && strings.Contains(err.Error(), "malformed HTTP") { // net/http gives it no type
+		return nil, errNotLookupd
+	}
 	if err != nil {
 		return nil, socket.ClassifyTLS(err)
 	}

@@ -3,6 +3,8 @@ package nsqmq
 import (
 	"testing"
 	"time"
+
+	"github.com/chanmq/chanmq/adapters"
 )
 
 // A simulation drives a pace with no link and no clock.
@@ -11,7 +13,9 @@ type simulation struct {
 	now time.Time
 }
 
-func simulate(rtt time.Duration) *simulation { return &simulation{newPace(rtt), time.Unix(1, 0)} }
+func simulate(rtt time.Duration) *simulation {
+	return &simulation{newPace(adapters.Queue, rtt), time.Unix(1, 0)}
+}
 
 // exchange lets nsqd send, and has n messages arrive after d.
 func (s *simulation) exchange(n int, d time.Duration) {
@@ -42,7 +46,7 @@ func TestCreditFollowsABacklog(t *testing.T) {
 	if s.fallQuiet(); s.credit != 1 {
 		t.Fatalf("credit is %d after a silence", s.credit)
 	}
-	if n := s.trips(rtt); n > 4 {
+	if n := s.trips(rtt); n > 1 {
 		t.Errorf("credit took %d round trips to grow back", n)
 	}
 }
@@ -63,6 +67,43 @@ func TestDialogueRarelyWaits(t *testing.T) {
 		if took := time.Duration(s.trips(rtt)) * rtt; took > 20*time.Millisecond+32*rtt {
 			t.Errorf("round trip %v: a backlog then took %v to get up to speed", rtt, took)
 		}
+	}
+}
+
+// Callers that each wait for an answer can never fill more credit than their number.
+func TestCallersSettleOnCreditThatTheyCanFill(t *testing.T) {
+	const rtt, callers, total = 100 * time.Microsecond, 20, 100_000
+	s := &simulation{newPace(adapters.Service, rtt), time.Unix(1, 0)}
+	start := s.now
+	for sent := 0; sent < total; {
+		n := min(s.credit, callers)
+		if s.credit > callers {
+			s.fallQuiet()
+		}
+		s.exchange(n, rtt)
+		sent += n
+	}
+	if took, singly := s.now.Sub(start), total*rtt; took > singly/4 {
+		t.Errorf("it took %v, and one at a time would take %v", took, singly)
+	}
+}
+
+func TestCreditSurvivesGapsButNotLoneMessages(t *testing.T) {
+	const rtt = 100 * time.Microsecond
+	s := simulate(rtt)
+	s.trips(rtt)
+	for range 100 {
+		s.fallQuiet()
+		if s.exchange(streamPayoff, rtt); s.credit < defaultMaxReady {
+			t.Fatalf("credit is %d after a gap between bursts", s.credit)
+		}
+	}
+	for waits := 0; s.credit > 1; waits++ {
+		if waits > maxMisses+2 {
+			t.Fatalf("credit is still %d after %d lone messages", s.credit, waits)
+		}
+		s.fallQuiet()
+		s.exchange(1, rtt)
 	}
 }
 

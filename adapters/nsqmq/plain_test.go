@@ -106,7 +106,7 @@ func TestPlainSendersReachUs(t *testing.T) {
 func TestPlainConsumersReadOursAndSeeNoRetry(t *testing.T) {
 	ctx, d := limited(t), startNSQD(t)
 	conn := connect(t, d.config())
-	out, err := bind.Send(ctx, conn, orders)
+	out, err := bind.Send(ctx, conn, bind.Topic[order]("orders"))
 	check(t, err)
 	check(t, out.Publish(ctx, order{1}))
 	bodies := d.consume(t, "orders", "legacy")
@@ -127,6 +127,18 @@ func TestPlainConsumersReadOursAndSeeNoRetry(t *testing.T) {
 		if got := next(t, bodies); got != want {
 			t.Errorf("the plain consumer got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestPlainConsumerReadsAQueueByItsChannel(t *testing.T) {
+	ctx, d := limited(t), startNSQD(t)
+	config := d.config()
+	config.Channel = "legacy"
+	out, err := bind.Send(ctx, connect(t, config), orders)
+	check(t, err)
+	check(t, out.Publish(ctx, order{1}))
+	if got := next(t, d.consume(t, "orders", "legacy")); got != `{"n":1}` || len(d.objects()) != 2 {
+		t.Errorf("got %q, and nsqd has %q", got, d.objects())
 	}
 }
 

@@ -77,11 +77,8 @@ func (o *outlet) confirm(ctx context.Context, mark uint64) error {
 // in order. It fails over by failing: the next publisher takes another node.
 type publisher struct {
 	*outlet
-	topic string
-
-	// Of a queue only.
-	retries  string // where its retry copies go
-	declared bool   // its channel is known to exist
+	topic   string
+	retries string // where a queue's retry copies go
 
 	inbox, replyTopic string // the last ReplyTo, and its topic
 }
@@ -110,13 +107,26 @@ func (c *conn) Publisher(ctx context.Context, a adapters.Address) (adapters.Publ
 	if a.Kind == adapters.Service || a.Kind == adapters.Survey {
 		p.node.requested.Store(true)
 	}
+	if a.Kind == adapters.Queue {
+		if err := p.declare(ctx); err != nil {
+			p.cut()
+			return nil, err
+		}
+	}
 	return p, nil
 }
 
-func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(context.Context) error {
-	if err := p.declareForFailures(ctx, batch); err != nil {
-		return func(context.Context) error { return err }
+// declare creates a queue's channel, if we may. Without it the backlog would go
+// to whichever channel came first, even nsq_tail's, and no delay would start.
+func (p *publisher) declare(ctx context.Context) error {
+	err := p.conn.visit(ctx, p.addr, source{topic: p.topic, channel: p.conn.Channel})
+	if errors.Is(err, adapters.ErrDenied) {
+		return nil
 	}
+	return err
+}
+
+func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(context.Context) error {
 	w := p.newBatch()
 	for i := range batch {
 		if err := p.add(w, &batch[i]); err != nil {
@@ -127,25 +137,9 @@ func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(
 	return func(ctx context.Context) error { return p.confirm(ctx, mark) }
 }
 
-// declareForFailures creates a failure queue's channel before its first message,
-// or the first nsq_tail would carry off the topic's backlog. Other queues are
-// left alone: their readers may be plain clients, with channels of their own.
-func (p *publisher) declareForFailures(ctx context.Context, batch []adapters.Message) error {
-	if p.declared || p.retries == "" || len(batch) == 0 || !isFailure(&batch[0]) {
-		return nil
-	}
-	err := p.conn.visit(ctx, p.addr, source{topic: p.topic, channel: p.conn.Channel})
-	if p.declared = err == nil || errors.Is(err, adapters.ErrDenied); p.declared {
-		return nil
-	}
-	return err
-}
-
-func isFailure(m *adapters.Message) bool { return m.Header[headerFailure] != "" }
-
 func (p *publisher) add(w *batchWriter, m *adapters.Message) error {
 	topic := p.topic
-	if p.retries != "" && m.Header[adapters.HeaderAttempt] != "" && !isFailure(m) {
+	if p.retries != "" && m.Header[adapters.HeaderAttempt] != "" && m.Header[headerFailure] == "" {
 		topic = p.retries
 	}
 	if m.ReplyTo == "" {

@@ -95,20 +95,26 @@ func TestRetriesReachOnlyTheirOwnChannel(t *testing.T) {
 	}
 }
 
-func TestFailuresSurviveATail(t *testing.T) {
+func TestBacklogSurvivesATail(t *testing.T) {
 	d := startNSQD(t)
 	s := dial(t, d.config())
-	failures := adapters.Address{Kind: adapters.Queue, Name: "failure.jobs"}
-	out := s.sender(failures)
-	out.send(copyWith("first", record.Record{Attempt: 4, Key: "a"}))
-	eventually(t, "the failure is in the channel", func() bool { return d.channel(failures.Name, "chanmq").Depth == 1 })
-
-	tail := s.receiver(watched(adapters.Address{Kind: adapters.Topic, Name: failures.Name}), 0)
-	out.send(copyWith("second", record.Record{Attempt: 4, Key: "b"}))
-	tail.expect("second")
-	r := s.receiver(failures, 2)
+	out := s.sender(jobs)
+	out.send(saying("first"))
+	tail := s.receiver(watched(adapters.Address{Kind: adapters.Topic, Name: jobs.Name}), 0)
+	out.send(saying("second"))
+	for string(tail.take(1)[0].Body) != "second" {
+		continue
+	}
+	check(t, tail.close())
+	r := s.receiver(jobs, 2)
 	r.expect("first")
 	r.expect("second")
+}
+
+func TestDelayRunsBeforeAnyReceiver(t *testing.T) {
+	d := startNSQD(t)
+	dial(t, d.config()).sender(jobs).send(adapters.Message{Body: []byte("x"), Delay: 10 * time.Millisecond})
+	eventually(t, "the message is due", func() bool { return d.channel(jobs.Name, "chanmq").Depth == 1 })
 }
 
 func TestPublishEndsWithItsContext(t *testing.T) {

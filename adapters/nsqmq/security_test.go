@@ -3,8 +3,11 @@ package nsqmq
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -69,6 +72,30 @@ func TestMutualTLSFromAURL(t *testing.T) {
 	}
 }
 
+func TestLookupOverTLS(t *testing.T) {
+	c := startCluster(t)
+	d := c.add()
+	certs, err := servers.NewCerts(t.TempDir())
+	check(t, err)
+	// nsqlookupd has no TLS of its own.
+	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: c.lookupd.HTTPAddr()})
+	relay.Transport = &http.Transport{DisableKeepAlives: true}
+	front := httptest.NewUnstartedServer(relay)
+	front.TLS, front.Config.ErrorLog = certs.ServerTLS(), log.New(io.Discard, "", 0)
+	front.StartTLS()
+	t.Cleanup(front.Close)
+	addr := front.Listener.Addr().String()
+
+	b, err := adapters.Parse("nsqlookupd://" + addr + "?lookup_tls=true&tls=false&tls_ca=" + url.QueryEscape(certs.CAFile))
+	check(t, err)
+	exercise(t, d, b)
+
+	_, err = tryDial(t, Config{Lookupds: []string{addr}, LookupTLS: &tls.Config{}})
+	wantError(t, err, adapters.ErrDenied, "not trusted")
+	_, err = tryDial(t, Config{Lookupds: []string{c.lookupd.HTTPAddr()}, LookupTLS: certs.ClientTLS()})
+	wantError(t, err, adapters.ErrInvalidConfig, "does not speak TLS")
+}
+
 func TestMismatchesFailAtDial(t *testing.T) {
 	plain := startNSQD(t, func(o *nsqd.Options) { o.SnappyEnabled = false })
 	secure, certs := startSecure(t, "require-verify")
@@ -89,6 +116,7 @@ func TestMismatchesFailAtDial(t *testing.T) {
 		{Config{NSQDs: one(plain.Addr()), MsgTimeout: 2 * defaultMaxHold}, adapters.ErrInvalidConfig, "msg timeout"},
 		{Config{NSQDs: one(plain.HTTPAddr())}, adapters.ErrInvalidConfig, "TCP port"},
 		{Config{Lookupds: one(plain.HTTPAddr())}, adapters.ErrInvalidConfig, "does not answer as nsqlookupd"},
+		{Config{Lookupds: one(plain.Addr())}, adapters.ErrInvalidConfig, "use nsq://"},
 	} {
 		_, err := tryDial(t, c.config)
 		wantError(t, err, c.kind, c.words)
@@ -99,6 +127,7 @@ func TestMismatchesFailAtDial(t *testing.T) {
 func startGuarded(t *testing.T, down *atomic.Bool) daemon {
 	grants := map[string]string{
 		"admin-secret":  `{"topic":".*","channels":[".*"],"permissions":["publish","subscribe"]}`,
+		"writer-secret": `{"topic":"^jobs$","channels":[".*"],"permissions":["publish"]}`,
 		"reader-secret": `{"topic":"^jobs$","channels":["^chanmq$"],"permissions":["subscribe"]}`,
 	}
 	auth := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -131,6 +160,23 @@ func TestAuth(t *testing.T) {
 	down.Store(true)
 	if _, err := s.Publisher(limited(t), jobs); err == nil || adapters.Permanent(err) {
 		t.Errorf("with the auth server down, got %v; want an outage", err)
+	}
+}
+
+func TestWriteOnlyUser(t *testing.T) {
+	d := startGuarded(t, new(atomic.Bool))
+	dial(t, Config{NSQDs: []string{d.Addr()}, Secret: "writer-secret"}).sender(jobs).send(saying("x"))
+	dial(t, Config{NSQDs: []string{d.Addr()}, Secret: "admin-secret"}).receiver(jobs, 1).expect("x")
+}
+
+func TestPrintedConfigHidesItsSecret(t *testing.T) {
+	c := Config{NSQDs: []string{"here:4150"}, Secret: "hunter2"}
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s"} {
+		for _, got := range []string{fmt.Sprintf(verb, c), fmt.Sprintf(verb, &c)} {
+			if strings.Contains(got, "hunter2") || !strings.Contains(got, "here:4150") {
+				t.Errorf("%s prints %s", verb, got)
+			}
+		}
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nsqio/nsq/nsqd"
+
 	"github.com/chanmq/chanmq/adapters"
 )
 
@@ -38,6 +40,15 @@ func TestDeliveriesNeverWaitInTheOutputBuffer(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOutputBufferCanMatchASmallerLimit(t *testing.T) {
+	d := startNSQD(t, func(o *nsqd.Options) { o.MaxOutputBufferSize = 16 << 10 })
+	_, err := dial(t, d.config()).Subscribe(limited(t), jobs)
+	wantError(t, err, adapters.ErrInvalidConfig, "output buffer size")
+	b, err := adapters.Parse("nsq://" + d.Addr() + "?output_buffer_size=16384")
+	check(t, err)
+	exercise(t, d, b)
 }
 
 func TestBacklogArrivesInOrder(t *testing.T) {
@@ -130,6 +141,36 @@ func TestUnreadBacklogIsBoundedAndKept(t *testing.T) {
 	}
 }
 
+func TestOverfullLinkIsLeftUnreadAndAlive(t *testing.T) {
+	const large, small = stopBytes >> 20, 100
+	d := startNSQD(t)
+	d.put(t, jobs.Name, strings.Repeat("x", 1<<20-2), large)
+	d.put(t, jobs.Name, "small", small)
+	config := d.config()
+	config.Heartbeat = 2 * time.Second
+	r := dial(t, config).receiver(jobs, 0)
+
+	// Credit that the subscription does not know of, so it cannot take it back.
+	sub, _ := r.Subscription.(*subscription)
+	sub.mu.Lock()
+	f := sub.feeds[slices.IndexFunc(sub.feeds, isMain)]
+	sub.mu.Unlock()
+	f.write(appendReady(nil, large+small))
+	eventually(t, "nsqd has sent them all", func() bool { return d.channel(jobs.Name, "chanmq").InFlightCount == large+small })
+
+	r.expectNone(config.silence()) // longer than nsqd waits for a heartbeat's answer
+	sub.mu.Lock()
+	read := sub.queue.len()
+	sub.mu.Unlock()
+	if read != large {
+		t.Errorf("%d messages were read, want %d", read, large)
+	}
+	check(t, r.SetWindow(r.ctx, large+small))
+	if last := r.take(large + small)[large+small-1]; string(last.Body) != "small99" || last.Deliveries != 1 {
+		t.Errorf("the last message is %.20q, delivery %d", last.Body, last.Deliveries)
+	}
+}
+
 func TestOverflowIsCounted(t *testing.T) {
 	d := startNSQD(t)
 	config := d.config()
@@ -190,7 +231,7 @@ func TestIdleSubscriptionLetsGo(t *testing.T) {
 	eventually(t, "it has no timer and no buffers", func() bool {
 		sub.mu.Lock()
 		defer sub.mu.Unlock()
-		return sub.alarm.IsZero() && sub.held == nil && sub.queue.items == nil &&
+		return sub.alarm.IsZero() && sub.held == nil && sub.queue.items.All() == nil &&
 			!slices.ContainsFunc(sub.feeds, func(f *feed) bool { return f.out != nil || f.ready != 1 })
 	})
 }

@@ -98,7 +98,7 @@ func (s *subscription) review(now time.Time) {
 	waiting := s.stored && s.queue.len() > 0
 	if waiting && !now.Before(s.nextTouch) {
 		s.nextTouch = now.Add(s.conn.MsgTimeout / 4)
-		for _, a := range s.queue.all() {
+		for _, a := range s.queue.items.All() {
 			a.feed.settle(&a.id, adapters.Extend)
 		}
 	}

@@ -18,13 +18,14 @@ const (
 	walkStep = 16
 
 	// nsqd does not say that a channel is empty. It is taken to be when nsqd has
-	// answered this many probes, a pause apart, and sent nothing although it had
-	// credit. A long queue gets more, because nsqd stops to sync its disk after
-	// every 2,500 messages.
+	// answered probes, a pause apart, for Config.ListSilence and sent nothing
+	// although it had credit. Time spent waiting for an answer does not count.
 	probePause = 50 * time.Millisecond
-	fewProbes  = 8
-	manyProbes = 40
-	longQueue  = 2000
+
+	// The silence must be cautionFactor times as long once a probe was slow, and
+	// on a long queue, because nsqd stops to sync its disk every 2,500 messages.
+	cautionFactor = 5
+	longQueue     = 2000
 )
 
 // A walk reads one source on one nsqd.
@@ -151,13 +152,14 @@ func (b *browser) borrow(w *walk, h *holder, d delivery) {
 // fill returns once a message is unread or the walk has ended.
 func (b *browser) fill(ctx context.Context) error {
 	probeAt := time.Now().Add(probePause)
-	for probes := 0; ; {
+	for probes := int64(0); ; {
 		b.mu.Lock()
-		unread, enough := len(b.unread), fewProbes
-		if len(b.loans) > longQueue {
-			enough = manyProbes
-		}
+		unread, long := len(b.unread), len(b.loans) > longQueue
 		b.mu.Unlock()
+		enough := int64(b.conn.ListSilence / probePause)
+		if long || b.sluggish {
+			enough *= cautionFactor
+		}
 		switch {
 		case unread > 0:
 			return nil
@@ -177,6 +179,7 @@ func (b *browser) fill(ctx context.Context) error {
 			if err := b.probe(ctx, nil); err != nil {
 				return err
 			}
+			b.sluggish = b.sluggish || time.Since(probeAt) > probePause
 			probes, probeAt = probes+1, time.Now().Add(probePause)
 		}
 	}
