@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"slices"
@@ -126,6 +127,25 @@ func (c Config) Connector() (adapters.Connector, error) {
 	c.SubscriberExpiry = cmp.Or(c.SubscriberExpiry, 2*time.Minute)
 	return &connector{Config: c, members: members{seeds: seeds}, declaring: make(chan struct{}, 1)}, nil
 }
+
+// String names the servers, and shows no secret.
+func (c Config) String() string {
+	servers, _ := parseServers(c.Servers) // a malformed URL is best not shown
+	hosts := make([]string, len(servers))
+	for i, u := range servers {
+		hosts[i] = u.Host
+	}
+	if c.JetStream {
+		return "JetStream at " + strings.Join(hosts, ",")
+	}
+	return "NATS at " + strings.Join(hosts, ",")
+}
+
+// GoString keeps secrets out of %#v.
+func (c Config) GoString() string { return c.String() }
+
+// LogValue keeps secrets out of slog's JSON.
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
 func (c *Config) validate() error {
 	const shortest = 10 * time.Millisecond

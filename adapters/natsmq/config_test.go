@@ -2,6 +2,8 @@ package natsmq_test
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
@@ -102,4 +104,17 @@ func FuzzURL(f *testing.F) {
 			t.Fatalf("Info shows the password: %v", k.Info())
 		}
 	})
+}
+
+func TestConfigShowsNoSecret(t *testing.T) {
+	for _, server := range []string{"u:s3cret@h:1", "nats://s3cret@h:1", "nats://u:s3cret/@h:1"} {
+		c := natsmq.Config{Servers: []string{server}, User: "u", Password: "s3cret", Token: "s3cret"}
+		var shown strings.Builder
+		fmt.Fprintf(&shown, "%v %+[1]v %#[1]v %v %+[2]v %#[2]v", c, &c)
+		slog.New(slog.NewJSONHandler(&shown, nil)).Info("", "config", c)
+		if strings.Contains(shown.String(), "s3cret") {
+			t.Error(shown.String())
+		}
+	}
+	equal(t, "the text", fmt.Sprint(parse(t, "jetstream://u:p@a:1,b")), "JetStream at a:1,b:4222")
 }

@@ -24,7 +24,8 @@ type conn struct {
 	inboxPrefix string // ends with a dot
 	maxPayload  int
 	denials     denials
-	requested   sync.Map      // an Inbox's name to the name of the service that its client calls
+	downlink    downlink
+	inboxes     sync.Map      // an Inbox's name to its *coreSubscription
 	closed      chan struct{} // after nats.go's last callback
 	watching    sync.WaitGroup
 }

@@ -3,11 +3,13 @@ package natsmq_test
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -175,5 +177,25 @@ func TestSeveralServers(t *testing.T) {
 	_, err := tryOpen(t, parse(t, "nats://"+dead))
 	if err == nil || adapters.Permanent(err) || !strings.Contains(err.Error(), "refused") {
 		t.Fatalf("dialling a closed port gave %v", err)
+	}
+}
+
+func TestPortThatIsNotNATS(t *testing.T) {
+	for greeting, hint := range map[string]string{"": "sent no greeting", "220 mail ready\r\n": "another protocol"} {
+		l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		var serving sync.WaitGroup
+		serving.Go(func() {
+			for c, err := l.Accept(); err == nil; c, err = l.Accept() {
+				_, _ = io.WriteString(c, greeting)
+				_, _ = io.Copy(io.Discard, c)
+				_ = c.Close()
+			}
+		})
+		_, err := tryOpen(t, parse(t, "nats://"+l.Addr().String()+"?timeout=2s"))
+		check(t, l.Close())
+		serving.Wait()
+		if err == nil || adapters.Permanent(err) || !strings.Contains(err.Error(), hint) {
+			t.Errorf("after the greeting %q, got %v", greeting, err)
+		}
 	}
 }

@@ -17,6 +17,7 @@ type connector struct {
 	members   members
 	places    places
 	declaring chan struct{} // held while adding a subject to a stream
+	wanted    wanted
 
 	// sawJetStream tells a server that lacks JetStream from one that is
 	// stopping, which answers in the same way.

@@ -2,6 +2,7 @@ package natsmq
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,8 +18,9 @@ import (
 // and at Close: the caller's wait for its reply is a better check than a pong.
 type corePublisher struct {
 	writer
-	calls   bool   // it sends requests to one subject, or replies
-	inbox   string // of the client whose requests it sends
+	calls   bool                             // it sends requests to one subject, or replies
+	inbox   string                           // of the client whose requests it sends
+	replies atomic.Pointer[coreSubscription] // to that inbox
 	unwatch func()
 
 	written atomic.Uint64 // batches
@@ -77,7 +79,10 @@ func (p *corePublisher) replySubject(m *adapters.Message) string {
 	}
 	if m.ReplyTo != p.inbox {
 		p.inbox = m.ReplyTo
-		p.requested.CompareAndSwap(p.inbox, "", p.addr.Name)
+		if s, ok := p.inboxes.Load(p.inbox); ok {
+			p.replies.Store(s.(*coreSubscription))
+			p.replies.Load().acks.service.Store(p.addr.Name)
+		}
 	}
 	return replySubject(&p.text, p.inboxPrefix, m)
 }
@@ -120,7 +125,11 @@ func (p *corePublisher) deny(d denial) bool {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.allowed.Store(false)
+	// The server does not say which of the requests that no ping covered it has
+	// refused. Ending their inbox fails them all now, as of unknown outcome.
+	if replies := p.replies.Load(); p.allowed.Swap(false) && replies != nil {
+		replies.backlog.end(fmt.Errorf("a request under way was refused: %s", d.err.Error()))
+	}
 	for _, b := range p.waiting {
 		if b.denied == nil {
 			b.denied = map[string]error{}

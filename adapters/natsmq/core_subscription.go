@@ -61,7 +61,7 @@ func (c *conn) newCoreSubscription(ctx context.Context, a adapters.Address) (ada
 		return nil, err
 	}
 	if a.Kind == adapters.Inbox {
-		c.requested.Store(a.Name, "")
+		c.inboxes.Store(a.Name, s)
 	}
 	return s, nil
 }
@@ -108,7 +108,7 @@ func (s *coreSubscription) Receive(ctx context.Context, buf []adapters.Message) 
 		}
 		n := 0
 		for _, a := range arrivals {
-			if s.addr.Kind == adapters.Inbox && a.Header == nil && s.acks.isAck(ctx, s.conn, s.addr.Name, a.Data) {
+			if s.addr.Kind == adapters.Inbox && a.Header == nil && s.acks.isAck(ctx, s.conn, a.Data) {
 				continue
 			}
 			s.fill(&buf[n], a, now)
@@ -149,7 +149,7 @@ func (s *coreSubscription) Close(ctx context.Context) error {
 	s.reportDrops()
 	unread, _ := s.backlog.poll(math.MaxInt)
 	if s.addr.Kind == adapters.Inbox {
-		s.requested.Delete(s.addr.Name)
+		s.inboxes.Delete(s.addr.Name)
 	} else if len(unread) > 0 {
 		s.notify(adapters.Notice{Kind: adapters.Dropped, Name: s.addr.Name, Count: len(unread), Err: errUnread})
 	}

@@ -1,31 +1,30 @@
 package natsmq
 
-// maxPulls is how many pulls' worth of bytes may be on their way. It keeps a
-// backlog of large messages from overflowing the server's buffer for our link.
+// maxPulls is how many pulls' worth of bytes may be on their way to one puller.
 const maxPulls = 4
 
 // credit decides how much to pull. A message does not say which pull it answers,
 // so only totals are kept; a pull that ends says what it left unused.
 type credit struct {
-	window    int
-	maxBatch  int // messages in one pull
-	pullBytes int // bytes in one pull
+	window   int
+	maxBatch int // messages in one pull
 
 	unsettled  int
 	asked      int // messages that open pulls may still bring
 	askedBytes int
 }
 
-// next returns the size of a pull to make now, or 0, and counts it as made.
-// While a pull is open, room is saved up so that pulls are few.
-func (c *credit) next() int {
+// next returns how many messages to ask for now in a pull of so many bytes, or
+// 0, and counts the pull as made. While one is open, room is saved up so that
+// pulls are few.
+func (c *credit) next(bytes int) int {
 	room := c.window - c.unsettled - c.asked
-	if room <= 0 || c.asked > 0 && room < c.window/maxPulls || c.askedBytes > (maxPulls-1)*c.pullBytes {
+	if room <= 0 || c.asked > 0 && room < c.window/maxPulls || c.askedBytes > (maxPulls-1)*bytes {
 		return 0
 	}
 	n := min(room, c.maxBatch)
 	c.asked += n
-	c.askedBytes += c.pullBytes
+	c.askedBytes += bytes
 	return n
 }
 

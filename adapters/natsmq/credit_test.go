@@ -20,19 +20,19 @@ func TestCredit(t *testing.T) {
 		"a quarter free, a pull open":  {credit{window: 100, unsettled: 70, asked: 5, askedBytes: 5}, 25},
 		"too many bytes on their way":  {credit{window: 100, asked: 4, askedBytes: 31}, 0},
 	} {
-		c.credit.maxBatch, c.credit.pullBytes = 500, 10
-		if got := c.credit.next(); got != c.want {
+		c.credit.maxBatch = 500
+		if got := c.credit.next(10); got != c.want {
 			t.Errorf("%s: pulls %d, want %d", name, got, c.want)
 		}
 	}
 }
 
 func TestCreditOfAPullThatUsesItsLastByte(t *testing.T) {
-	c := credit{window: 8, maxBatch: 8, pullBytes: 10}
-	c.next()
+	c := credit{window: 8, maxBatch: 8}
+	c.next(10)
 	c.unsettled++
 	c.spend(1, 10)
-	if got := c.next(); got != 7 {
+	if got := c.next(10); got != 7 {
 		t.Fatalf("pulls %d, want 7", got)
 	}
 }

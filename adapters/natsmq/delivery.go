@@ -60,7 +60,7 @@ var (
 )
 
 // ackBody returns what to publish to a delivery's reply subject.
-func ackBody(o *adapters.Outcome, ackWait time.Duration) []byte {
+func ackBody(o *adapters.Outcome, ackWait time.Duration, backOff []time.Duration) []byte {
 	switch {
 	case o.Op == adapters.Ack:
 		return nil
@@ -69,13 +69,19 @@ func ackBody(o *adapters.Outcome, ackWait time.Duration) []byte {
 	case o.Op == adapters.Release || o.Delay <= 0:
 		return bodyNak
 	}
-	delay := nakDelay(o.Delay, ackWait, time.Now())
+	// The server takes the AckWait off the delay, and then waits out the lease
+	// of this delivery, which differs if the consumer has a BackOff.
+	lease := ackWait
+	if d, ok := parseDelivery(o.Token.Ref); ok && d.count > 0 && len(backOff) > 0 {
+		lease = backOff[min(d.count, len(backOff))-1]
+	}
+	delay := nakDelay(o.Delay, lease, time.Now()) + ackWait - lease
 	return append(strconv.AppendInt([]byte(`-NAK {"delay":`), int64(delay), 10), '}')
 }
 
 // nakDelay lengthens a delay so that a restart cannot cut it short. The server
-// keeps its end less the AckWait, and stores that in whole seconds, rounded down.
-func nakDelay(delay, ackWait time.Duration, now time.Time) time.Duration {
+// keeps its end less the lease, and stores that in whole seconds, rounded down.
+func nakDelay(delay, lease time.Duration, now time.Time) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour // much more overflows the server's clock
 	switch {
 	case delay < time.Second:
@@ -83,5 +89,5 @@ func nakDelay(delay, ackWait time.Duration, now time.Time) time.Duration {
 	case delay >= 10*time.Second:
 		return min(delay, century) + time.Second
 	}
-	return delay + time.Second - time.Duration(now.Add(delay-ackWait).Nanosecond())
+	return delay + time.Second - time.Duration(now.Add(delay-lease).Nanosecond())
 }

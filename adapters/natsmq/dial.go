@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"os"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -103,16 +105,32 @@ func (k *connector) connect(ctx context.Context, e endpoint, user nats.Options, 
 	kept := keep()
 	if err != nil {
 		c.link.sockets.Cut()
-		return nil, cmp.Or(d.err, err) // nats.go turns a refused connection into "no servers"
+		// nats.go turns a refused connection into "no servers".
+		return nil, cmp.Or(d.err, explainGreeting(err, c.link.heard.Load()))
 	}
 	c.link.up.Store(true)
 	c.nc, c.maxPayload = nc, int(nc.MaxPayload())
+	c.downlink.turns = max(turnBytes/fullPull(c.maxPayload), 1)
 	if !kept {
 		return nil, errors.Join(ctx.Err(), c.Close(ctx))
 	}
 	k.members.learn(e, nc.DiscoveredServers())
 	c.watching.Go(func() { c.link.watch(opts.PingInterval, c.closed) })
 	return c, nil
+}
+
+// explainGreeting adds the likely cause to a failure to read the INFO with which
+// a server begins. None is permanent, since a proxy before a server that is
+// starting behaves in the same ways.
+func explainGreeting(err error, heard bool) error {
+	const advice = "check that this is the client port of a NATS server, 4222 by default"
+	switch {
+	case errors.Is(err, nats.ErrNoInfoReceived):
+		return fmt.Errorf("the port answers in another protocol; %s: %w", advice, err)
+	case !heard && (errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.EOF)):
+		return fmt.Errorf("the port is open but sent no greeting; %s, or add nats.TLSHandshakeFirst if it expects that: %w", advice, err)
+	}
+	return err
 }
 
 func both(first, second nats.ConnHandler) nats.ConnHandler {

@@ -19,9 +19,7 @@ var targets = []adaptertest.Target{
 		Name:  "jetstream",
 		Start: func(t *testing.T) adaptertest.Server { return chanmqtest.JetStream(t) },
 		// What a cut link had in flight comes back only when its lease runs out.
-		Open: func(url string) (adapters.Broker, error) { return adapters.Parse(url + "?ack_wait=4s") },
-		// Messages return in the order of their naks, and idle prefetch goes back before the rest.
-		Reorders:     true,
+		Open:         func(url string) (adapters.Broker, error) { return adapters.Parse(url + "?ack_wait=4s") },
 		NoResponders: true,
 		MaxMessage:   1 << 20,
 	},

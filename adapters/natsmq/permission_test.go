@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chanmq/chanmq"
@@ -101,14 +102,38 @@ func TestDeniedOnJetStream(t *testing.T) {
 	}
 }
 
-func TestPermissionRevoked(t *testing.T) {
-	s, _, app := restricted(t, server.Permissions{})
-	in := recv(t, open(t, "nats"+app), bind.Topic[int]("t").Group("g"))
+// reload changes app's permissions on a running server.
+func reload(t *testing.T, s *servers.NATS, p server.Permissions) {
 	port := s.Server().Addr().(*net.TCPAddr).Port
 	opts := &server.Options{Host: "127.0.0.1", Port: port, StoreDir: s.Dir(), JetStream: true, NoSigs: true}
 	opts.Cluster.Host = "127.0.0.1"
-	opts.Users = users(server.Permissions{Subscribe: &subjects{Deny: []string{"t"}}})
+	opts.Users = users(p)
 	check(t, s.Server().ReloadOptions(opts))
+}
+
+func TestPermissionRevokedUnderRequests(t *testing.T) {
+	s, admin, app := restricted(t, server.Permissions{})
+	ctx := limited(t)
+	nc, _ := plain(t, "nats"+admin)
+	must(nc.Subscribe("echo", func(m *nats.Msg) { _ = m.Respond(m.Data) }))(t)
+	check(t, nc.Flush())
+	client := must(bind.Client(ctx, open(t, "nats"+app), bind.Service[int, int]("echo"), bind.WithTimeout(patience)))(t)
+	for range 10 { // after which requests are no longer pinged
+		must(client.Call(ctx, 1))(t)
+	}
+	reload(t, s, server.Permissions{Publish: &subjects{Deny: []string{"echo"}}})
+	_, err := client.Call(ctx, 1)
+	refused(t, err, chanmq.ErrReplyLost, `no permission to publish to "echo"`)
+	_, err = client.Call(ctx, 1)
+	refused(t, err, chanmq.ErrDenied)
+	reload(t, s, server.Permissions{})
+	equal(t, "the reply", must(client.Call(ctx, 2))(t), 2)
+}
+
+func TestPermissionRevoked(t *testing.T) {
+	s, _, app := restricted(t, server.Permissions{})
+	in := recv(t, open(t, "nats"+app), bind.Topic[int]("t").Group("g"))
+	reload(t, s, server.Permissions{Subscribe: &subjects{Deny: []string{"t"}}})
 	eventually(t, "the binding ends", func() bool { return in.Err() != nil })
 	refused(t, in.Err(), chanmq.ErrDenied)
 }

@@ -35,9 +35,16 @@ func (p *puller) pullEnded(messages, bytes int, nextTooLarge bool) {
 	p.credit.spend(messages, bytes)
 	p.overdue = false
 	stuck := false
-	if nextTooLarge && bytes == p.credit.pullBytes { // it would not fit any pull of this size
+	switch {
+	case !nextTooLarge:
+		if p.turn == turnWanted {
+			p.turn = turnNone
+		}
+	case bytes == p.pullBytes: // it would not fit any pull of this size
 		stuck = bytes == p.maxPullBytes
-		p.credit.pullBytes = min(2*bytes, p.maxPullBytes)
+		p.pullBytes = min(2*bytes, p.maxPullBytes)
+	case p.turn == turnNone && p.downlink.share() < p.pullBytes:
+		p.turn = turnWanted
 	}
 	p.mu.Unlock()
 	if stuck {

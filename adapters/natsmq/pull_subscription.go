@@ -20,7 +20,7 @@ type pullSubscription struct {
 	addr    adapters.Address
 	mark    string
 	ackWait time.Duration
-	lease   time.Duration
+	backOff []time.Duration
 	unwatch func()
 
 	// The puller's mu guards these.
@@ -49,11 +49,12 @@ func (c *conn) newPullSubscription(ctx context.Context, a adapters.Address) (ada
 	}
 	s := &pullSubscription{
 		puller: c.newPuller(o), addr: a, mark: groupMark(a),
-		ackWait: o.Config.AckWait, lease: slices.Min(append(o.Config.BackOff, o.Config.AckWait)),
+		ackWait: o.Config.AckWait, backOff: o.Config.BackOff,
 	}
 	if err := s.openInbox(ctx); err != nil {
 		return nil, err
 	}
+	c.downlink.pullers.Add(1)
 	s.unwatch = c.denials.watch(s.deny)
 	if temporary(a) {
 		if s.place = earlier; created || resumeAt == 0 {
@@ -164,7 +165,7 @@ func (s *pullSubscription) fill(buf []adapters.Message, arrivals []arrival) (n i
 
 func (s *pullSubscription) Settle(_ context.Context, outcomes []adapters.Outcome) error {
 	for i := range outcomes {
-		if s.nc.Publish(outcomes[i].Token.Ref, ackBody(&outcomes[i], s.ackWait)) != nil {
+		if s.nc.Publish(outcomes[i].Token.Ref, ackBody(&outcomes[i], s.ackWait, s.backOff)) != nil {
 			return s.lost()
 		}
 	}
@@ -216,7 +217,9 @@ func (s *pullSubscription) confirmOutcomes(ctx context.Context) error {
 	return err
 }
 
-func (s *pullSubscription) Lease() time.Duration { return s.lease }
+func (s *pullSubscription) Lease() time.Duration {
+	return slices.Min(append([]time.Duration{s.ackWait}, s.backOff...))
+}
 
 func (s *pullSubscription) Close(ctx context.Context) error {
 	defer s.unwatch()

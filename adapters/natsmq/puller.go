@@ -3,7 +3,6 @@ package natsmq
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -33,6 +32,8 @@ type puller struct {
 
 	mu         sync.Mutex
 	credit     credit
+	pullBytes  int // of a pull of full size
+	turn       turn
 	feed       *feed
 	inboxEnded bool // and the next is not open yet
 	stopped    bool
@@ -44,7 +45,6 @@ type puller struct {
 }
 
 func (c *conn) newPuller(o *consumer) *puller {
-	const subjects = 8 << 10 // count toward a pull's bytes, but not the payload's
 	maxPullBytes := cmp.Or(max(o.Config.MaxRequestMaxBytes, 0), 1<<28)
 	return &puller{
 		conn: c, stream: o.Stream, consumer: o.Name,
@@ -52,10 +52,8 @@ func (c *conn) newPuller(o *consumer) *puller {
 		expires:      min(3*c.Heartbeat, cmp.Or(o.Config.MaxRequestExpires, math.MaxInt64)),
 		maxPullBytes: maxPullBytes,
 		backlog:      backlog{maxMessages: math.MaxInt, maxBytes: math.MaxInt, ready: mailbox.NewSignal()},
-		credit: credit{
-			maxBatch:  cmp.Or(max(o.Config.MaxRequestBatch, 0), math.MaxInt),
-			pullBytes: min(max(2<<20, c.maxPayload+subjects), maxPullBytes),
-		},
+		credit:       credit{maxBatch: cmp.Or(max(o.Config.MaxRequestBatch, 0), math.MaxInt)},
+		pullBytes:    min(fullPull(c.maxPayload), maxPullBytes),
 	}
 }
 
@@ -74,6 +72,10 @@ func (p *puller) openInbox(ctx context.Context) error {
 	opened := false // guarded by mu
 	f, err := p.listen(ctx, p.newInbox(), "", p.arrive, func(cause error) {
 		p.mu.Lock()
+		if p.turn == turnInUse { // and its pull has gone with the inbox
+			p.turn = turnOver
+			defer p.pull()
+		}
 		defer p.mu.Unlock()
 		switch {
 		case cause != nil:
@@ -96,22 +98,35 @@ func (p *puller) openInbox(ctx context.Context) error {
 	return nil
 }
 
-// pull asks for what there is room for. If it cannot write, the inbox reports
-// the lost connection.
+// pull asks for what there is room for, and so does any puller that gets a turn
+// from this one.
 func (p *puller) pull() {
+	for due := []*puller{p}; len(due) > 0; {
+		last := len(due) - 1
+		if !due[last].writePulls() {
+			due = due[:last]
+		} else if next := p.downlink.pass(); next != nil {
+			due = append(due, next)
+		}
+	}
+}
+
+// writePulls reports whether it stopped because a turn must be passed on. If it
+// cannot write, the inbox reports the lost connection.
+func (p *puller) writePulls() (pass bool) {
 	p.pulling.RLock()
 	defer p.pulling.RUnlock()
 	for {
 		p.mu.Lock()
-		n := 0
-		if !p.stopped && p.releases == 0 && !p.feed.draining.Load() {
-			n = p.credit.next()
-		}
+		n, bytes, expires := p.nextPull()
 		if n == 0 {
+			if pass = p.turn == turnOver; pass {
+				p.turn = turnNone
+			}
 			p.mu.Unlock()
-			return
+			return pass
 		}
-		inbox, bytes := p.feed.sub.Subject, p.credit.pullBytes
+		inbox := p.feed.sub.Subject
 		if p.due = time.Now().Add(p.expires + p.Timeout); p.watchdog == nil {
 			p.watchdog = time.AfterFunc(p.expires+p.Timeout, p.checkOverdue)
 		}
@@ -120,11 +135,36 @@ func (p *puller) pull() {
 		var buf [96]byte
 		body := strconv.AppendInt(append(buf[:0], `{"batch":`...), int64(n), 10)
 		body = strconv.AppendInt(append(body, `,"max_bytes":`...), int64(bytes), 10)
-		body = strconv.AppendInt(append(body, `,"expires":`...), int64(p.expires), 10)
+		body = strconv.AppendInt(append(body, `,"expires":`...), int64(expires), 10)
 		if p.nc.PublishRequest(p.subject, inbox, append(body, '}')) != nil {
-			return
+			return false
 		}
 	}
+}
+
+// nextPull decides on a pull, of no messages if none is to be made now. The
+// caller holds mu.
+func (p *puller) nextPull() (messages, bytes int, expires time.Duration) {
+	able := !p.stopped && p.releases == 0 && !p.feed.draining.Load()
+	if p.turn == turnWanted && able && !p.credit.open() {
+		p.turn = p.downlink.ask(p)
+	}
+	switch {
+	case p.turn == turnNone && able:
+		bytes = min(p.pullBytes, p.downlink.share())
+		return p.credit.next(bytes), bytes, p.expires
+	case p.turn == turnGranted:
+		if able {
+			messages = p.credit.next(p.pullBytes)
+		}
+		if p.turn = turnInUse; messages == 0 {
+			p.turn = turnOver
+		}
+		return messages, p.pullBytes, min(p.expires, turnExpiry)
+	case p.turn == turnInUse && !p.credit.open():
+		p.turn = turnOver
+	}
+	return 0, 0, 0
 }
 
 func (p *puller) arrive(m *nats.Msg) {
@@ -142,81 +182,4 @@ func (p *puller) arrive(m *nats.Msg) {
 	if spent {
 		p.pull()
 	}
-}
-
-func (p *puller) abandonPulls() {
-	p.mu.Lock()
-	f := p.feed
-	p.mu.Unlock()
-	f.drain()
-}
-
-func (p *puller) SetWindow(ctx context.Context, n int) error {
-	p.mu.Lock()
-	shrunk := n < p.credit.window
-	p.credit.window = n
-	excess := shrunk && p.credit.excess()
-	p.mu.Unlock()
-	if !excess {
-		p.pull()
-		return nil
-	}
-	return p.cancelPulls(ctx)
-}
-
-func (p *puller) Stop(ctx context.Context) error {
-	p.mu.Lock()
-	p.stopped = true
-	if p.inboxEnded {
-		p.backlog.end(io.EOF)
-	}
-	p.mu.Unlock()
-	return p.cancelPulls(ctx)
-}
-
-// cancelPulls abandons the open pulls and has the consumer forget them. If it
-// found one dead only when serving it, the message that it had picked would go
-// to the back of those handed back.
-func (p *puller) cancelPulls(ctx context.Context) error {
-	p.abandonPulls()
-	p.pulling.Lock()
-	p.mu.Lock()
-	open := p.credit.open()
-	p.mu.Unlock()
-	p.pulling.Unlock()
-	if !open {
-		return nil
-	}
-	// A pull that it must refuse waits behind ours, and asking for its state
-	// makes it sweep them. Only the order is at stake if either fails.
-	if _, err := p.request(ctx, p.subject, []byte(`{"batch":1,"idle_heartbeat":1}`)); err == nil {
-		_, _ = p.consumerInfo(ctx, p.stream, p.consumer)
-	}
-	return ctx.Err()
-}
-
-// failed reports whether something other than Stop ended the flow.
-func (p *puller) failed() bool {
-	err := p.backlog.cause()
-	return err != nil && !errors.Is(err, io.EOF)
-}
-
-// shut ends the inbox, after what is on its way so that it can be handed back.
-// It reports whether Stop had been called.
-func (p *puller) shut(ctx context.Context) (stopped bool) {
-	p.mu.Lock()
-	stopped, p.stopped = p.stopped, true
-	if p.watchdog != nil {
-		p.watchdog.Stop()
-	}
-	f := p.feed
-	p.mu.Unlock()
-	f.drain()
-	select {
-	case <-f.ended:
-	case <-ctx.Done():
-	}
-	f.close()
-	f.join(ctx)
-	return stopped
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -67,19 +68,19 @@ func ackingStream(body []byte) string {
 // An ackFilter tells replies from the acks of a stream that captures a
 // service's subject, which reach the same inbox first.
 type ackFilter struct {
-	streams []string // known to capture it
+	service atomic.Value // the subject, set by the publisher of the requests
+	streams []string     // known to capture it
 	asked   time.Time
 }
 
 // isAck asks the server before it judges, since a true reply may have the same
 // form. If the server will not say, the form decides.
-func (f *ackFilter) isAck(ctx context.Context, c *conn, inbox string, body []byte) bool {
+func (f *ackFilter) isAck(ctx context.Context, c *conn, body []byte) bool {
 	stream := ackingStream(body)
 	if stream == "" || slices.Contains(f.streams, stream) {
 		return stream != ""
 	}
-	requested, _ := c.requested.Load(inbox)
-	service, _ := requested.(string)
+	service, _ := f.service.Load().(string)
 	if service == "" || time.Since(f.asked) < time.Second {
 		return false
 	}

@@ -122,6 +122,7 @@ func (c *conn) capture(ctx context.Context, a adapters.Address) (*stream, error)
 	if a.Kind == adapters.Queue {
 		return c.createStream(ctx, a)
 	}
+	defer c.wanted.add(a)()
 	select {
 	case c.declaring <- struct{}{}:
 		defer func() { <-c.declaring }()

@@ -257,3 +257,23 @@ func TestExistingStreamAndConsumers(t *testing.T) {
 		refused(t, err, errors.ErrUnsupported, "explicit acks")
 	}
 }
+
+func TestTopicsBoundAtOnceShareUpdates(t *testing.T) {
+	s := chanmqtest.JetStream(t)
+	ctx, conn := limited(t), open(t, s.URL())
+	nc, js := plain(t, s.DirectURL())
+	updates := must(nc.SubscribeSync("$JS.EVENT.ADVISORY.STREAM.UPDATED.*"))(t)
+	check(t, nc.Flush())
+	s.SetDelay(5 * time.Millisecond)
+	var wg sync.WaitGroup
+	errs := make([]error, 100)
+	for i := range errs {
+		wg.Go(func() { _, errs[i] = bind.Send(ctx, conn, bind.Topic[int](fmt.Sprint("t.", i))) })
+	}
+	wg.Wait()
+	check(t, errors.Join(errs...))
+	equal(t, "the number of subjects", len(streamOf(t, js, "chanmq_topic_t").Config.Subjects), len(errs))
+	if n, _, _ := updates.Pending(); n == 0 || n > len(errs)/4 {
+		t.Fatalf("the stream was updated %d times", n)
+	}
+}

@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -16,7 +18,40 @@ import (
 
 const lockConsumer = "chanmq_lock"
 
-// widen adds a topic to the subjects of one of our streams.
+// wanted holds the topics that are waiting to be added to a stream. The server
+// compares every pair of subjects at each update, so one update takes them all.
+type wanted struct {
+	mu     sync.Mutex
+	topics map[*string]string // to the name of the stream
+}
+
+func (w *wanted) add(a adapters.Address) (remove func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.topics == nil {
+		w.topics = map[*string]string{}
+	}
+	w.topics[&a.Name] = streamName(a)
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.topics, &a.Name)
+	}
+}
+
+func (w *wanted) in(stream string) (topics []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for topic, name := range w.topics {
+		if name == stream {
+			topics = append(topics, *topic)
+		}
+	}
+	return topics
+}
+
+// widen adds a topic to the subjects of one of our streams, with any others that
+// are wanted.
 func (c *conn) widen(ctx context.Context, name, topic string) (*stream, error) {
 	unlock, err := c.lockStream(ctx, name)
 	if err != nil {
@@ -39,10 +74,22 @@ func (c *conn) widen(ctx context.Context, name, topic string) (*stream, error) {
 			return nil, fmt.Errorf("read its subjects: %w", err)
 		}
 	}
-	if config["subjects"], err = withSubject(subjects, topic); err != nil {
+	if subjects, err = withSubject(subjects, topic); err != nil {
 		return nil, err
 	}
-	return call[stream](ctx, c, "STREAM.UPDATE."+name, config)
+	all := subjects
+	for _, other := range c.wanted.in(name) {
+		if more, err := withSubject(all, other); err == nil { // its own bind reports an error
+			all = more
+		}
+	}
+	config["subjects"] = all
+	s, err := call[stream](ctx, c, "STREAM.UPDATE."+name, config)
+	if adapters.Permanent(err) && !slices.Equal(all, subjects) { // another topic may be to blame
+		config["subjects"] = subjects
+		return call[stream](ctx, c, "STREAM.UPDATE."+name, config)
+	}
+	return s, err
 }
 
 // withSubject returns subjects that capture what these do, and topic, and

@@ -1,0 +1,107 @@
+package natsmq_test
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/bind"
+	"github.com/chanmq/chanmq/chanmqtest"
+)
+
+func TestManyReceiversDoNotOverflowTheLink(t *testing.T) {
+	const receivers, size = 100, 1_000_000 // more than the server would buffer for one link
+	s := chanmqtest.JetStream(t)
+	ctx, conn := limited(t), open(t, s.URL()+"?heartbeat=1h&ack_wait=1h")
+	_, js := plain(t, s.DirectURL())
+	var in []*bind.Receiver[[]byte]
+	for range receivers {
+		in = append(in, recv(t, conn, bind.Topic[[]byte]("t")))
+	}
+	stream := must(js.Stream(ctx, "chanmq_topic_t"))(t)
+	count := func() (pulls, delivered int) {
+		for o := range stream.ListConsumers(ctx).Info() {
+			pulls, delivered = pulls+min(o.NumWaiting, 1), delivered+o.NumAckPending
+		}
+		return pulls, delivered
+	}
+	eventually(t, "every receiver pulls", func() bool { pulls, _ := count(); return pulls == receivers })
+
+	s.Freeze()
+	must(js.Publish(ctx, "t", bytes.Repeat([]byte("x"), size)))(t)
+	eventually(t, "every pull is answered", func() bool { pulls, _ := count(); return pulls == 0 })
+	if _, delivered := count(); delivered > 40 {
+		t.Errorf("%d MB were sent at once", delivered)
+	}
+	s.Thaw()
+	for i, r := range in {
+		if i%5 == 0 { // a turn must not stay with a receiver that has gone
+			check(t, r.Close())
+			continue
+		}
+		m := next(t, r.C)
+		m.Ack()
+		equal(t, "the size", len(m.Value), size)
+		equal(t, "the attempt", m.Attempt, 1)
+	}
+	equal(t, "the disconnects", conn.Stats().Disconnects, 0)
+}
+
+func TestStopAmidABacklogKeepsTheOrder(t *testing.T) {
+	const total = 1000
+	s := chanmqtest.JetStream(t)
+	ctx := limited(t)
+	_, js := plain(t, s.DirectURL())
+	conn, _ := dial(t, s.URL()+"?ack_wait=1h")
+	last := subscribe(t, conn, queue)
+	fill(t, js, "q", 0, total)
+	for range 5 {
+		sub := must(conn.Subscribe(ctx, queue))(t)
+		check(t, sub.SetWindow(ctx, total))
+		held := receive(t, sub, 1)
+		check(t, sub.Stop(ctx))
+		for buf := make([]adapters.Message, total); ; clear(buf) {
+			n, err := sub.Receive(ctx, buf)
+			if err != nil {
+				break
+			}
+			held = append(held, buf[:n]...)
+		}
+		check(t, sub.Settle(ctx, outcomes(adapters.Release, held)))
+		check(t, sub.Close(ctx))
+	}
+	check(t, last.SetWindow(ctx, total))
+	for i, m := range receive(t, last, total) {
+		equal(t, "the next message", string(m.Body), fmt.Sprint(i))
+	}
+}
+
+func TestRetryKeepsItsDelayOnAConsumerWithBackOff(t *testing.T) {
+	const delay = 4 * time.Second
+	for name, backOff := range map[string][]time.Duration{
+		"falling": {time.Hour, 3 * time.Second},
+		"rising":  {3 * time.Second, time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := chanmqtest.JetStream(t)
+			ctx := limited(t)
+			_, js := plain(t, s.DirectURL())
+			must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "Q", Subjects: []string{"q"}}))(t)
+			must(js.CreateConsumer(ctx, "Q", jetstream.ConsumerConfig{Durable: "q", BackOff: backOff, MaxDeliver: 100}))(t)
+			fill(t, js, "q", 0, 1)
+			in := recv(t, open(t, s.URL()), bind.Queue[int]("q"), bind.WithRetry(bind.Delays(0, delay)))
+			next(t, in.C).Retry(nil)
+			second := next(t, in.C)
+			start := time.Now()
+			second.Retry(nil)
+			expect(t, in, 0)
+			if took := time.Since(start); took < delay {
+				t.Fatalf("a retry of %v came after %v", delay, took)
+			}
+		})
+	}
+}
