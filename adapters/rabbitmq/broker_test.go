@@ -45,7 +45,8 @@ func TestBroker(t *testing.T) {
 	for _, test := range []func(*host){
 		testResizingKeepsOrder, testWindowCoversAllConsumers, testManySmallResizes, testStopHandsBackInOrder,
 		testCloseKeepsScatteredAcks, testDelaysAreNeverEarly, testAnyMetadataSurvives, testBrowse,
-		testFixedPrefetchSuitsSingleActiveConsumer,
+		testFixedPrefetchSuitsSingleActiveConsumer, testDeclaredSingleActiveConsumer, testExistingSingleActiveConsumer,
+		testSingleActiveConsumerIsNotOvertaken, testAcksOvertakeHeldMessages,
 	} {
 		run(nameOf(test)+"/classic", test)
 		run(nameOf(test)+"/quorum", func(h *host) {
@@ -56,6 +57,7 @@ func TestBroker(t *testing.T) {
 	for _, test := range []func(*host){
 		testAutoDeleteQueueSurvivesResizing,
 		testDelayedCopyReachesOneGroup, testUnheardDelayedTopicHoldsNothingUp, testDelayToLongestQueueName,
+		testDelayBeyondLongestTTL,
 		testDeliveryLimitDropsNothing, testBrowsingOutlastsDeliveryLimit,
 		testBadMessageCostsNoOther, testBrokersOwnSizeLimit, testFullQueueRefusesOnlyTheExcess, testDeletedQueueIsNotConfirmed,
 		testWildcards, testWireFormat, testOnlyUnroutedRequestsHaveNoResponders, testReplyWithNowhereToGo,

@@ -26,6 +26,7 @@ type browser struct {
 
 	answers chan *wire.Message // to each basic.get; nil if the queue is empty
 	asked   bool               // an answer is owed
+	ahead   *wire.Message      // taken by Remove, for Next
 	left    int                // how many more to take
 	acked   int                // since the last basic.get
 	held    map[uint64]struct{}
@@ -87,6 +88,11 @@ func (b *browser) Next(ctx context.Context) (m adapters.Message, err error) {
 }
 
 func (b *browser) get(ctx context.Context) (*wire.Message, error) {
+	if d := b.ahead; d != nil {
+		b.ahead = nil
+		delete(b.held, d.Tag)
+		return d, nil
+	}
 	if !b.asked {
 		if err := b.ch.lane.Send(b.ch.lane.AppendGet(nil, b.queue)); err != nil {
 			return nil, classify(err)
@@ -109,7 +115,8 @@ func (b *browser) ack(tag uint64) error {
 	return classify(b.ch.lane.Send(b.ch.lane.AppendSettle(nil, tag, false, false)))
 }
 
-// Remove follows the ack with a question that the queue itself must answer.
+// Remove follows the ack with a question that the queue itself must answer. If it
+// can, it asks for the next message, which saves Next a round trip.
 func (b *browser) Remove(ctx context.Context, t adapters.Token) error {
 	if _, ok := b.held[t.Seq]; !ok {
 		return adapters.ErrGone
@@ -118,7 +125,12 @@ func (b *browser) Remove(ctx context.Context, t adapters.Token) error {
 		return err
 	}
 	delete(b.held, t.Seq)
-	_, err := b.ready(ctx)
+	var err error
+	if b.left == 0 || b.asked || b.ahead != nil {
+		_, err = b.ready(ctx)
+	} else if b.ahead, err = b.get(ctx); b.ahead != nil {
+		b.held[b.ahead.Tag] = struct{}{}
+	}
 	if isMissing(err) {
 		return adapters.ErrGone
 	}
@@ -138,6 +150,7 @@ func (b *browser) ready(ctx context.Context) (int, error) {
 }
 
 func (b *browser) Close(ctx context.Context) error {
+	b.ahead = nil // it is among the held
 	if b.acked > commitDepth {
 		// A get is answered only once the commands before it are committed. That
 		// lets out the acks that the channel kept back, which the second waits for.

@@ -62,8 +62,8 @@ type Config struct {
 	Queues map[string]Queue
 
 	// Prefetch, if set, gives each receiver one consumer with this fixed
-	// prefetch, instead of a window that follows the reader's pace. Set it for
-	// queues with a single active consumer.
+	// prefetch, instead of a window that follows the reader's pace. It is best set
+	// for an existing queue with a single active consumer.
 	Prefetch int
 
 	// MaxMessageSize is the broker's max_message_size. Larger bodies are refused
@@ -136,6 +136,9 @@ func (c Config) String() string {
 	}
 	return "RabbitMQ at " + strings.Join(hosts, ",")
 }
+
+// GoString is [Config.String], so that %#v leaves out the password too.
+func (c Config) GoString() string { return c.String() }
 
 func (c *Config) setDefaults() {
 	c.DialTimeout = cmp.Or(c.DialTimeout, 10*time.Second)

@@ -75,7 +75,7 @@ func TestBadConfig(t *testing.T) {
 		"queue's arguments":       {URL: url, Queue: Queue{Args: amqp.Table{strings.Repeat("k", 256): 1}}},
 	} {
 		_, err := cfg.Connector()
-		if text := fmt.Sprint(err, cfg); !errors.Is(err, adapters.ErrInvalidConfig) || !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+		if text := fmt.Sprintf("%v %v %+[2]v %#[2]v", err, cfg); !errors.Is(err, adapters.ErrInvalidConfig) || !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 			t.Errorf("got %s; want ErrInvalidConfig about %q, and no password", text, want)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/bind"
 )
 
 func delayed(name, body string, d time.Duration) adapters.Message {
@@ -27,6 +28,23 @@ func testDelaysAreNeverEarly(h *host) {
 		equal(h, "body", string(m.Body), d.String())
 		equal(h, "headers", fmt.Sprint(m.Header), "map[]")
 	}
+}
+
+// The test stands in for the TTL, by moving the message to its queue.
+func testDelayBeyondLongestTTL(h *host) {
+	const room = "chanmq.delay.4360759961ms.jobs"
+	conn, jobs := h.open(), bind.Queue[int]("jobs")
+	r, s := must(bind.Recv(h.ctx, conn, jobs))(h), must(bind.Send(h.ctx, conn, jobs))(h)
+	check(h, s.Publish(h.ctx, 1, bind.WithDelay(60*24*time.Hour)))
+	first := h.get(room)
+	equal(h, "expiration", first.Expiration, "4294967295")
+
+	h.put("", "jobs", amqp.Publishing{MessageId: first.MessageId, Headers: first.Headers, Body: first.Body})
+	second := h.get(room)
+	equal(h, "ID", second.MessageId, first.MessageId)
+	equal(h, "due time", second.Headers[adapters.HeaderNotBefore], first.Headers[adapters.HeaderNotBefore])
+	check(h, s.Publish(h.ctx, 2))
+	equal(h, "the first value to arrive", take(h, r), 2)
 }
 
 func testDelayedCopyReachesOneGroup(h *host) {

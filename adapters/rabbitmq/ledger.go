@@ -43,31 +43,55 @@ func (l *ledger) mark(tag uint64, op adapters.Op) bool {
 		return false
 	}
 	l.entries[i].op = op
-	l.entries[i].owner.unsettled--
 	l.marked++
 	return true
 }
 
-// flush removes the marked entries, and calls write for each frame that settles
-// them. A run at the front needs just one. Releases are merged only within a
-// consumer, since a quorum queue would put them back consumer by consumer.
-func (l *ledger) flush(write func(tag uint64, multiple bool, op adapters.Op)) {
+// flush removes the marked entries that are at the front or have tags up to due,
+// and calls write for each frame that settles them. A run at the front needs just
+// one. Releases are merged only within a consumer, since a quorum queue would put
+// them back consumer by consumer.
+func (l *ledger) flush(due uint64, write func(tag uint64, multiple bool, op adapters.Op)) {
 	for len(l.entries) > 0 && l.entries[0].op != 0 {
 		first, n := l.entries[0], 1
 		for n < len(l.entries) && l.entries[n].op == first.op && (first.op == adapters.Ack || l.entries[n].owner == first.owner) {
 			n++
 		}
 		write(l.entries[n-1].tag, n > 1, first.op)
+		for _, e := range l.entries[:n] {
+			e.owner.unsettled--
+		}
 		l.entries, l.marked = shift(l.entries, n), l.marked-n
 	}
-	if l.marked > 0 {
-		for _, e := range l.entries {
-			if e.op != 0 {
-				write(e.tag, false, e.op)
-			}
-		}
-		l.entries, l.marked = slices.DeleteFunc(l.entries, func(e entry) bool { return e.op != 0 }), 0
+	if l.marked == 0 || due == 0 {
+		return
 	}
+	isDue := func(e entry) bool { return e.op != 0 && e.tag <= due }
+	for _, e := range l.entries {
+		if isDue(e) {
+			write(e.tag, false, e.op)
+			e.owner.unsettled--
+			l.marked--
+		}
+	}
+	l.entries = slices.DeleteFunc(l.entries, isDue)
+}
+
+// costlyAcks reports whether the marked entries are all acks, and between them
+// overtake an open delivery at least limit times.
+func (l *ledger) costlyAcks(limit int) bool {
+	open, cost := 0, 0
+	for _, e := range l.entries {
+		switch e.op {
+		case 0:
+			open++
+		case adapters.Ack:
+			cost = min(cost+open, limit)
+		default:
+			return false
+		}
+	}
+	return cost == limit
 }
 
 // commitDepth is safely under the 32 commands that a channel has under way to a

@@ -30,7 +30,7 @@ func TestLedgerAgainstModel(t *testing.T) {
 					}
 					l.mark(tag, op)
 				}
-				l.flush(func(tag uint64, multiple bool, op adapters.Op) {
+				l.flush(rapid.SampledFrom([]uint64{0, last / 2, everyTag}).Draw(t, "due"), func(tag uint64, multiple bool, op adapters.Op) {
 					if _, ok := open[tag]; !ok {
 						t.Fatalf("tag %d is unknown to the broker", tag)
 					}
@@ -58,7 +58,7 @@ func TestAcksInOrderTakeOneFrame(t *testing.T) {
 		l.mark(tag+1, adapters.Ack)
 	}
 	frames := 0
-	if l.flush(func(uint64, bool, adapters.Op) { frames++ }); frames != 1 {
+	if l.flush(everyTag, func(uint64, bool, adapters.Op) { frames++ }); frames != 1 {
 		t.Errorf("got %d frames", frames)
 	}
 }

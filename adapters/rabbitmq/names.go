@@ -42,8 +42,8 @@ func (c *connector) Check(a adapters.Address) (adapters.Traits, error) {
 		MaxWindow: maxPrefetch,
 		MaxHold:   c.cfg.ConsumerTimeout,
 	}
-	if c.cfg.Prefetch > 0 {
-		traits.MaxWindow = c.cfg.Prefetch
+	if prefetch := c.cfg.prefetch(c.cfg.lastingQueue(a)); prefetch > 0 {
+		traits.MaxWindow = prefetch
 	}
 	return traits, nil
 }

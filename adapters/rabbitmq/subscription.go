@@ -31,12 +31,14 @@ type subscription struct {
 	arrived   []*wire.Message // not yet given to Receive
 	ledger    ledger
 	settling  settling
+	lingering lingering
+	feeding   feeding
 	consumers []*consumer // oldest first
 	started   int         // how many consumers there have been
 	received  int         // bytes of bodies so far, and one for each
 	window    int
 	toppingUp bool // topUp is running
-	stopping  bool // no consumer may be added
+	fixed     bool // no consumer may be added
 	stopped   bool // nothing more will arrive
 	err       error
 }
@@ -49,8 +51,9 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 		return c.subscribeInbox(ctx, a)
 	}
 	s := &subscription{address: a, queue: c.cfg.lastingQueue(a), exchange: c.cfg.exchange(a), changed: mailbox.NewSignal()}
-	s.topUp = time.NewTimer(topUpDelay)
-	s.topUp.Stop()
+	s.topUp, s.feeding.probe = stoppedTimer(), stoppedTimer()
+	prefetch := c.cfg.prefetch(s.queue)
+	s.feeding.known = s.queue == "" || prefetch > 0
 	declare := (*channel).ensureLasting
 	if s.queue == "" {
 		s.queue, declare = temporaryQueue(a), (*channel).declareTemporary
@@ -63,7 +66,7 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 			return err
 		}
 		s.ch = ch
-		return s.consume(max(c.cfg.Prefetch, 1)) // now, so that a refusal shows at bind time
+		return s.consume(max(prefetch, 1)) // now, so that a refusal shows at bind time
 	})
 	if err != nil {
 		return nil, err
@@ -71,12 +74,20 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 	return s, nil
 }
 
+func stoppedTimer() *time.Timer {
+	t := time.NewTimer(time.Hour)
+	t.Stop()
+	return t
+}
+
 func (s *subscription) delivered(d *wire.Message) {
 	if d.ReplyTo != "" {
 		d.Arrived = time.Now()
 	}
 	s.mu.Lock()
-	s.ledger.add(d.Tag, s.consumerOf(d))
+	owner := s.consumerOf(d)
+	s.ledger.add(d.Tag, owner)
+	s.feeding.fed(owner)
 	s.received += len(d.Body) + 1
 	s.arrived = append(s.arrived, d)
 	first := len(s.arrived) == 1
@@ -114,17 +125,25 @@ func (s *subscription) Receive(ctx context.Context, buf []adapters.Message) (int
 			}
 			continue
 		}
-		select {
-		case <-s.changed:
-		case <-s.topUp.C:
-			if err := s.ch.call(ctx, s.widen); err != nil {
-				return 0, err
-			}
-		case <-s.ch.lane.Done():
-			return 0, s.ch.err()
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		if err := s.wait(ctx); err != nil {
+			return 0, err
 		}
+	}
+}
+
+// wait returns when there may be something to take, and runs the timers' work.
+func (s *subscription) wait(ctx context.Context) error {
+	select {
+	case <-s.changed:
+		return nil
+	case <-s.topUp.C:
+		return s.ch.call(ctx, s.widen)
+	case <-s.feeding.probe.C:
+		return s.ch.call(ctx, s.probe)
+	case <-s.ch.lane.Done():
+		return s.ch.err()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -141,7 +160,7 @@ func (s *subscription) take(n int) error {
 	case s.err != nil:
 		return s.err
 	case !s.stopped:
-		out := len(s.ledger.entries) - len(s.arrived)
+		out := len(s.ledger.entries) - s.ledger.marked - len(s.arrived)
 		n = min(n, max(s.window-out, 0))
 	case len(s.arrived) == 0:
 		return io.EOF
@@ -178,6 +197,11 @@ func (s *subscription) handOver(ctx context.Context, buf []adapters.Message) (in
 }
 
 func (s *subscription) Settle(ctx context.Context, outcomes []adapters.Outcome) error {
+	if s.mayUnify(outcomes) {
+		if err := s.ch.call(ctx, s.unify); err != nil {
+			return err
+		}
+	}
 	widen, err := s.settle(outcomes)
 	if widen && err == nil {
 		return s.ch.call(ctx, s.widen)
@@ -187,8 +211,6 @@ func (s *subscription) Settle(ctx context.Context, outcomes []adapters.Outcome) 
 
 // settle writes outcomes, and reports whether the consumers need widening now.
 func (s *subscription) settle(outcomes []adapters.Outcome) (widen bool, err error) {
-	frames := wire.NewBuffer()
-	defer frames.Free()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, o := range outcomes {
@@ -201,19 +223,19 @@ func (s *subscription) settle(outcomes []adapters.Outcome) (widen bool, err erro
 		}
 	}
 	s.settling.add(len(outcomes), time.Now())
-	s.ledger.flush(func(tag uint64, multiple bool, op adapters.Op) {
-		frames.Bytes = s.ch.lane.AppendSettle(frames.Bytes, tag, multiple, op == adapters.Release)
-	})
+	err = s.writeOutcomes(0)
 	if len(s.arrived) > 0 {
 		s.changed.Raise()
 	}
-	return s.planTopUp(), classify(s.ch.lane.Send(frames.Bytes))
+	return s.planTopUp(), err
 }
 
 func (s *subscription) Lease() time.Duration { return 0 }
 
 func (s *subscription) Close(ctx context.Context) error {
+	s.flushAcks()
 	s.topUp.Stop()
+	s.feeding.probe.Stop()
 	s.mu.Lock()
 	backlog := s.settling.level(time.Now()) > commitDepth
 	s.mu.Unlock()

@@ -54,17 +54,16 @@ func (s *subscription) SetWindow(ctx context.Context, n int) error {
 func (s *subscription) Stop(ctx context.Context) error {
 	return s.ch.call(ctx, func() error {
 		s.mu.Lock()
-		s.stopping = true
+		s.fixed = true
 		all := slices.Clone(s.consumers)
 		s.mu.Unlock()
-		for _, c := range slices.Backward(all) {
-			if err := s.cancel(c); err != nil {
-				return err
-			}
+		if err := s.cancel(all); err != nil {
+			return err
 		}
 		s.mu.Lock()
 		s.stopped = true
 		s.mu.Unlock()
+		s.flushAcks()
 		s.changed.Raise()
 		return nil
 	})
@@ -84,7 +83,7 @@ func (s *subscription) spare() int {
 // makes sure that it gets one soon. It needs s.mu.
 func (s *subscription) planTopUp() bool {
 	spare := s.spare()
-	if spare <= 0 || s.stopping {
+	if spare <= 0 || s.fixed {
 		return false
 	}
 	covered := 0
@@ -107,7 +106,7 @@ func (s *subscription) planTopUp() bool {
 func (s *subscription) widen() error {
 	s.mu.Lock()
 	s.toppingUp = false
-	wanted := s.spare() > 0 && !s.stopping
+	wanted := s.spare() > 0 && !s.fixed
 	var smallest []*consumer
 	if wanted && len(s.consumers) >= maxConsumers {
 		smallest = slices.SortedFunc(slices.Values(s.consumers[1:]), func(a, b *consumer) int {
@@ -118,28 +117,30 @@ func (s *subscription) widen() error {
 	if !wanted {
 		return nil
 	}
-	s.rest(smallest)
-	for _, c := range smallest {
-		if err := s.cancel(c); err != nil {
-			return err
-		}
+	if smallest != nil {
+		s.flushAcks()
+		s.rest(smallest)
+	}
+	if err := s.cancel(smallest); err != nil {
+		return err
 	}
 	return s.consume(s.spareNow())
 }
 
 // narrow cancels consumers until the others cannot overfill the window.
 func (s *subscription) narrow() error {
+	s.flushAcks()
 	s.mu.Lock()
 	extra := slices.Clone(s.consumers[min(1, len(s.consumers)):])
 	s.mu.Unlock()
-	for i, c := range slices.Backward(extra) {
+	for i := range slices.Backward(extra) {
 		if s.spareNow() >= 0 {
 			break
 		}
 		if i == len(extra)-1 {
 			s.rest(extra)
 		}
-		if err := s.cancel(c); err != nil {
+		if err := s.cancel(extra[i : i+1]); err != nil {
 			return err
 		}
 	}
@@ -187,10 +188,18 @@ func (s *subscription) consume(prefetch int) error {
 	return err
 }
 
-func (s *subscription) cancel(c *consumer) error {
-	err := s.ch.control.Cancel(c.tag, false)
-	s.mu.Lock()
-	s.consumers = slices.DeleteFunc(s.consumers, func(other *consumer) bool { return other == c })
-	s.mu.Unlock()
-	return err
+// cancel ends consumers, the last first.
+func (s *subscription) cancel(consumers []*consumer) error {
+	for _, c := range slices.Backward(consumers) {
+		if err := s.ch.control.Cancel(c.tag, false); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.consumers = slices.DeleteFunc(s.consumers, func(other *consumer) bool { return other == c })
+		if s.feeding.only == c {
+			s.feeding.only = nil
+		}
+		s.mu.Unlock()
+	}
+	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/chanmq/chanmq/adapters"
 )
 
@@ -19,6 +17,21 @@ func inOrder(h *host, messages []adapters.Message, first int) {
 		if string(m.Body) != strconv.Itoa(first+i) || m.Deliveries > 1 {
 			h.Fatalf("got message %s, delivery %d; want %d for the first time", m.Body, m.Deliveries, first+i)
 		}
+	}
+}
+
+// stop ends intake, and returns what was unread.
+func (r reader) stop() (unread []adapters.Message) {
+	r.Helper()
+	check(r, r.Stop(r.ctx))
+	for {
+		buf := make([]adapters.Message, 1000)
+		n, err := r.Receive(r.ctx, buf)
+		if errors.Is(err, io.EOF) {
+			return unread
+		}
+		check(r, err)
+		unread = append(unread, buf[:n]...)
 	}
 }
 
@@ -108,18 +121,7 @@ func testStopHandsBackInOrder(h *host) {
 		r.settle(adapters.Ack, r.read(window/2)...)
 		done += window / 2
 	}
-	check(h, r.Stop(h.ctx))
-	var unread []adapters.Message
-	for {
-		buf := make([]adapters.Message, total)
-		n, err := r.Receive(h.ctx, buf)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		check(h, err)
-		unread = append(unread, buf[:n]...)
-	}
-	r.settle(adapters.Release, unread...)
+	r.settle(adapters.Release, r.stop()...)
 	check(h, r.Close(h.ctx))
 
 	h.awaitReady("q", total-done)
@@ -159,20 +161,19 @@ func testAutoDeleteQueueSurvivesResizing(h *host) {
 	inOrder(h, r.read(12), 8)
 }
 
-func testFixedPrefetchSuitsSingleActiveConsumer(h *host) {
-	h.cfg.Queue.Args = amqp.Table{amqp.SingleActiveConsumerArg: true}
-	h.cfg.Prefetch = 10
+// Acks far behind messages that are held may linger, but must go out unprompted,
+// and on Close.
+func testAcksOvertakeHeldMessages(h *host) {
 	s := h.dial()
-	s.send(queue("q"), numbered("q", 30)...)
-	active := s.subscribe(queue("q"), 1)
-	h.dial().subscribe(queue("q"), 10)
-	for i := 0; i < 30; i += 10 {
-		active.resize(10)
-		got := active.read(10)
-		inOrder(h, got, i)
-		active.resize(1)
-		active.settle(adapters.Ack, got...)
-	}
-	check(h, active.Close(h.ctx))
-	check(h, s.conn.Ping(h.ctx))
+	s.send(queue("q"), numbered("q", 1200)...)
+	r := s.subscribe(queue("q"), 600)
+	got := r.read(600)
+	r.settle(adapters.Ack, got[300:]...)
+	got = append(got[:300], r.read(300)...)
+	inOrder(h, got[300:], 600)
+
+	r.settle(adapters.Ack, got[0])
+	r.settle(adapters.Ack, got[300:]...)
+	check(h, r.Close(h.ctx))
+	h.awaitReady("q", 1200-601)
 }

@@ -30,6 +30,7 @@ type Conn struct {
 	// These belong to the goroutine that calls Read.
 	in     *bufio.Reader
 	unread []byte // the rest of a frame for the library
+	arena  arena
 
 	opening sync.Mutex // held until the library has numbered a new channel
 

@@ -30,7 +30,7 @@ type Lane struct {
 	deliver  func(*Message)
 	missing  uint64 // bytes of its body
 
-	routingKey, contentType string // the latest, which the next message is likely to share
+	routingKey, contentType, replyTo string // the latest, which the next message is likely to share
 }
 
 // Channel opens a channel on client, which must be running over c. Every channel

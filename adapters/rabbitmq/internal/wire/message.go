@@ -89,7 +89,7 @@ func (p *Properties) append(dst []byte) []byte {
 	return dst
 }
 
-func (p *Properties) read(in *cursor, lastContentType *string) {
+func (p *Properties) read(in *cursor, l *Lane) {
 	flags := in.number(2)
 	number := func(flag, size uint64) uint64 {
 		if flags&flag == 0 {
@@ -99,15 +99,15 @@ func (p *Properties) read(in *cursor, lastContentType *string) {
 	}
 	text := func(flag uint64) []byte { return in.take(number(flag, 1)) }
 
-	p.ContentType = reuse(lastContentType, text(hasContentType))
+	p.ContentType = reuse(&l.contentType, text(hasContentType))
 	p.ContentEncoding = string(text(hasContentEncoding))
 	p.Headers = append(p.Headers[:0], in.take(number(hasHeaders, 4))...)
 	p.Persistent = number(hasDeliveryMode, 1) == persistent
 	p.Priority = uint8(number(hasPriority, 1))
-	p.CorrelationID = string(text(hasCorrelationID))
-	p.ReplyTo = string(text(hasReplyTo))
-	p.Expiration = string(text(hasExpiration))
-	p.MessageID = string(text(hasMessageID))
+	p.CorrelationID = l.conn.arena.text(text(hasCorrelationID))
+	p.ReplyTo = reuse(&l.replyTo, text(hasReplyTo))
+	p.Expiration = l.conn.arena.text(text(hasExpiration))
+	p.MessageID = l.conn.arena.text(text(hasMessageID))
 	p.Timestamp = number(hasTimestamp, 8)
 	p.Type = string(text(hasType))
 	text(hasUserID)

@@ -160,8 +160,8 @@ func (l *Lane) content(kind byte, in *cursor) {
 	if kind == frameHeader {
 		in.take(4) // class and weight
 		l.missing = in.number(8)
-		m.read(in, &l.contentType)
-		m.Body = make([]byte, 0, min(l.missing, maxBodyReserve))
+		m.read(in, l)
+		m.Body = l.conn.arena.body(int(min(l.missing, maxBodyReserve)))
 	} else if part := in.rest; uint64(len(part)) <= l.missing {
 		m.Body = append(m.Body, part...)
 		l.missing -= uint64(len(part))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +70,35 @@ func TestMessagesGoAroundTheLibrary(t *testing.T) {
 	}
 	if !reflect.DeepEqual(got, []Message{want}) {
 		t.Errorf("got %.50v", got)
+	}
+}
+
+func TestSmallMessagesShareBlocksButNoBytes(t *testing.T) {
+	const count = 1000
+	var stream []byte
+	for i := range count {
+		id := strconv.Itoa(i)
+		stream = append(stream, delivery(&Properties{MessageID: id}, []byte(id+" is the body"))...)
+	}
+	got := make([]Message, 0, count)
+	if _, err := play(stream, func(m *Message) { got = append(got, *m) }); err != nil || len(got) != count {
+		t.Fatalf("got %d messages, %v", len(got), err)
+	}
+	for i, m := range got {
+		if id := strconv.Itoa(i); m.MessageID != id || string(append(m.Body, '!')) != id+" is the body!" {
+			t.Fatalf("message %d is %q, %q", i, m.MessageID, m.Body)
+		}
+	}
+
+	var a arena
+	allocs := testing.AllocsPerRun(1, func() {
+		for range count {
+			a.body(256)
+			a.text(stream[:24])
+		}
+	})
+	if allocs > count/10 {
+		t.Errorf("%d messages took %v allocations", count, allocs)
 	}
 }
 
