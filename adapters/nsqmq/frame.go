@@ -41,13 +41,14 @@ type delivery struct {
 
 var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
 
-// A frameReader parses what nsqd sends, with one allocation for each message.
-// It borrows a large buffer only while its link is busy.
+// A frameReader parses what nsqd sends. It borrows a large buffer only while its
+// link is busy.
 type frameReader struct {
 	src     io.Reader
 	maxBody int
 
 	unread []byte
+	slab   []byte // room for the next small bodies
 	small  []byte
 	large  *[largeBuffer]byte
 	busy   bool // the last read brought plenty
@@ -140,7 +141,7 @@ func (r *frameReader) rewind() []byte {
 func (r *frameReader) body(n int) ([]byte, error) {
 	if n <= max(len(r.unread), smallBuffer) {
 		data, err := r.take(n)
-		return bytes.Clone(data), err
+		return r.keep(data), err
 	}
 	body := append(make([]byte, 0, min(n, bodyStep)), r.unread...)
 	r.unread = nil
@@ -155,4 +156,20 @@ func (r *frameReader) body(n int) ([]byte, error) {
 		body = body[:end]
 	}
 	return body, nil
+}
+
+// keep copies data. Small bodies that arrive together share an allocation, of a
+// size that costs little if only one of them is kept.
+func (r *frameReader) keep(data []byte) []byte {
+	n := len(data)
+	if n > len(r.slab) {
+		if n > smallBuffer/4 || len(r.unread) < n {
+			return bytes.Clone(data)
+		}
+		r.slab = make([]byte, min(n+len(r.unread), smallBuffer))
+	}
+	kept := r.slab[:n:n]
+	r.slab = r.slab[n:]
+	copy(kept, data)
+	return kept
 }

@@ -69,6 +69,26 @@ func TestFramesOfEverySize(t *testing.T) {
 	}
 }
 
+func TestBodiesThatShareAnAllocationStayApart(t *testing.T) {
+	var data []byte
+	var want []string
+	for i := range 1000 {
+		want = append(want, strings.Repeat(string(rune('a'+i%26)), i%300))
+		data = append(data, messageFrame(want[i])...)
+	}
+	r := frameReader{src: bytes.NewReader(data), maxBody: minReceiveLimit}
+	frames := make([]frame, len(want))
+	for i := range frames {
+		check(t, r.next(&frames[i]))
+	}
+	for i, f := range frames {
+		if string(f.body) != want[i] {
+			t.Fatalf("body %d is %q", i, f.body)
+		}
+		_ = append(f.body, '!') // must not reach the next
+	}
+}
+
 func TestBadFramesAllocateLittle(t *testing.T) {
 	for name, c := range map[string]struct {
 		data []byte
