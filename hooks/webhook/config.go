@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chanmq/chanmq"
@@ -26,6 +27,13 @@ const (
 // is DingTalk's limit, for Close to make without waiting.
 const minInterval = 3200 * time.Millisecond
 
+// eventKinds are those that chanmq emits.
+var eventKinds = []chanmq.EventKind{
+	chanmq.EventConnected, chanmq.EventDisconnected, chanmq.EventInterrupted, chanmq.EventResumed,
+	chanmq.EventBlocked, chanmq.EventUnblocked, chanmq.EventGap, chanmq.EventDropped, chanmq.EventUnsent,
+	chanmq.EventUnanswered, chanmq.EventRetried, chanmq.EventFailed, chanmq.EventWarning, chanmq.EventEnded,
+}
+
 // Config describes a webhook. Only URL is required.
 type Config struct {
 	// URL is where to post, over http or https. Redirects are not followed. Only
@@ -44,7 +52,7 @@ type Config struct {
 	Title string
 
 	// Kinds are the events to report. The default is EventFailed, EventDropped,
-	// EventUnsent and EventEnded.
+	// EventUnsent and EventEnded. A kind that chanmq does not have is an error.
 	Kinds []chanmq.EventKind
 
 	// IncludeBody adds the start of a failed message's body to its entry.
@@ -71,6 +79,9 @@ func (c Config) String() string {
 	return "webhook"
 }
 
+// GoString describes c without its credentials.
+func (c Config) GoString() string { return c.String() }
+
 // LogValue describes c without its credentials.
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
@@ -89,6 +100,16 @@ func (c Config) resolve() (Config, *url.URL, error) {
 		return invalid("Secret signs DingTalk posts only; set Format to webhook.DingTalk, or authenticate with Header")
 	case c.Interval != 0 && c.Interval < minInterval:
 		return invalid(fmt.Sprintf("Interval must be at least %v, to keep to 20 posts a minute", minInterval))
+	}
+	for _, kind := range c.Kinds {
+		if !slices.Contains(eventKinds, kind) {
+			return invalid(fmt.Sprintf("Kinds has %q, which no event is; choose among %v", kind, eventKinds))
+		}
+	}
+	for name, values := range c.Header {
+		if strings.ContainsAny(strings.Join(values, ""), "\r\n") {
+			return invalid(fmt.Sprintf("Header %q has a line break, which HTTP cannot carry; trim the value", name))
+		}
 	}
 	c.Header = c.Header.Clone()
 	c.Title = cmp.Or(c.Title, "chanmq")

@@ -22,7 +22,7 @@ const maxPause = 10 * time.Minute
 // costs one goroutine and a bounded amount of memory, and a slow or dead endpoint
 // never holds up a message.
 type Notifier struct {
-	cfg    Config
+	cfg    *Config // a pointer, so that printing a Notifier shows no credential
 	poster *poster
 
 	mu      sync.Mutex
@@ -43,7 +43,7 @@ func New(cfg Config) (*Notifier, error) {
 	}
 	stopping := make(chan struct{})
 	n := &Notifier{
-		cfg: cfg, poster: newPoster(cfg, u),
+		cfg: &cfg, poster: newPoster(cfg, u),
 		wake: make(chan struct{}, 1), stop: sync.OnceFunc(func() { close(stopping) }), done: make(chan struct{}),
 	}
 	go func() {
@@ -93,6 +93,9 @@ func (n *Notifier) run(stopping <-chan struct{}) {
 		case <-stopping:
 			return
 		}
+		if n.idle() { // the last post took the event that signalled, so no wait is owed
+			continue
+		}
 		asked, err := n.flush()
 		if err == nil {
 			backoff = 0
@@ -106,6 +109,12 @@ func (n *Notifier) run(stopping <-chan struct{}) {
 			return
 		}
 	}
+}
+
+func (n *Notifier) idle() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.pending) == 0
 }
 
 // flush posts what is pending, and puts it back if that fails.

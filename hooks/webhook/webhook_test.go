@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -70,6 +72,33 @@ func TestKinds(t *testing.T) {
 	if r := decode[Report](t, e.all()[0]); len(e.all()) != 1 || r.Total != 1 || r.Entries[0].Kind != "disconnected" {
 		t.Errorf("reported %+v", r)
 	}
+}
+
+// A kind that is added to chanmq must be added to eventKinds.
+func TestEveryKindMayBeChosen(t *testing.T) {
+	source, err := os.ReadFile("../../events.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	distinct := slices.Compact(slices.Sorted(slices.Values(eventKinds)))
+	if declared := bytes.Count(source, []byte("= EventKind(")); declared != len(distinct) {
+		t.Errorf("chanmq has %d kinds of event, and Config accepts %v", declared, distinct)
+	}
+}
+
+func TestAStaleSignalDelaysNoAlert(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := new(endpoint)
+		n, _ := start(t, e.inProcess(Config{Interval: time.Hour}))
+		n.signal() // as from an event that an earlier post has taken
+		synctest.Wait()
+		n.Hooks().Event(declined)
+		synctest.Wait()
+		if posts := len(e.all()); posts != 1 {
+			t.Errorf("%d posts, want 1 at once", posts)
+		}
+		mustClose(t, n)
+	})
 }
 
 func TestDingTalkSignature(t *testing.T) {
@@ -156,7 +185,7 @@ func TestRefusalsAreNoticedAndShowNoCredential(t *testing.T) {
 				t.Fatalf("Close = %v; logged %s", err, log)
 			}
 			slog.New(slog.NewJSONHandler(log, nil)).Info("starting", "config", cfg)
-			if all := fmt.Sprintf("%v %+v %s", err, cfg, log); strings.Contains(all, "hush") || strings.Contains(all, "sign=") {
+			if all := fmt.Sprintf("%v %+v %#v %+v %#v %s", err, cfg, cfg, n, n, log); strings.Contains(all, "hush") || strings.Contains(all, "sign=") {
 				t.Errorf("a credential shows: %s", all)
 			}
 		})
@@ -201,6 +230,8 @@ func TestBadConfig(t *testing.T) {
 		{Config{URL: good, Format: 9}, "Format"},
 		{Config{URL: good, Secret: "hush"}, "Secret"},
 		{Config{URL: good, Interval: time.Second}, "Interval"},
+		{Config{URL: good, Kinds: []chanmq.EventKind{chanmq.EventDropped, "Failed"}}, `"Failed"`},
+		{Config{URL: good, Header: http.Header{"X-Key": {"hush\n"}}}, "X-Key"},
 	} {
 		_, err := New(c.cfg)
 		if !errors.Is(err, chanmq.ErrInvalidConfig) || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hush") {
