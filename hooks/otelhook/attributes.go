@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
@@ -33,11 +34,12 @@ func metricAttributes(s step, op chanmq.Operation) []attribute.KeyValue {
 	if op.Group != "" && s == processing {
 		attrs = append(attrs, semconv.MessagingConsumerGroupName(op.Group))
 	}
-	if host, port, err := net.SplitHostPort(op.Server); err == nil {
+	server, _, _ := strings.Cut(op.Server, ",") // the conventions have room for one
+	if host, port, err := net.SplitHostPort(server); err == nil {
 		number, _ := strconv.Atoi(port) // adapters give a number
 		attrs = append(attrs, semconv.ServerAddress(host), semconv.ServerPort(number))
-	} else if op.Server != "" {
-		attrs = append(attrs, semconv.ServerAddress(op.Server))
+	} else if server != "" {
+		attrs = append(attrs, semconv.ServerAddress(server))
 	}
 	return attrs
 }

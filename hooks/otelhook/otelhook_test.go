@@ -136,6 +136,9 @@ func TestTraceCrossesRequests(t *testing.T) {
 			wantChild(t, span, requests[i+1].SpanContext(), trace.SpanKindServer)
 		}
 		wantAttributes(t, responses[1], attrs{"error.type": "remote"})
+		if got := r.series("chanmq.events", "chanmq.event.kind"); got["unanswered"] != 2 {
+			t.Errorf("chanmq.events = %v, want the first call and the last unanswered", got)
+		}
 		wantChild(t, r.span("work on good"), responses[0].SpanContext(), trace.SpanKindInternal)
 		if kind := requests[1].SpanKind(); kind != trace.SpanKindClient {
 			t.Errorf("a request is a %v span", kind)
@@ -190,7 +193,7 @@ func TestMetricsHaveFewSeries(t *testing.T) {
 			}
 		}
 		r.hooks.Event(chanmq.Event{Kind: chanmq.EventDropped, Count: 7})
-		if got := r.series("chanmq.events", "chanmq.event.kind"); got["failed"] != 5 || got["dropped"] != 7 {
+		if got := r.series("chanmq.events", "chanmq.event.kind"); got["failed"] != 5 || got["dropped"] != 7 || got["unsent"] != 1 {
 			t.Errorf("chanmq.events = %v", got)
 		}
 	})
@@ -209,7 +212,7 @@ func TestHeadersOfOtherClients(t *testing.T) {
 			}
 		}
 
-		op := chanmq.Operation{System: "nats", Server: "[::1]:4222", Address: "relayed", Header: map[string]string{"Traceparent": foreign, "Tracestate": "a=b"}}
+		op := chanmq.Operation{System: "nats", Server: "[::1]:4222,[::1]:4223", Address: "relayed", Header: map[string]string{"Traceparent": foreign, "Tracestate": "a=b"}}
 		r.hooks.Send(ctx, op)(chanmq.ErrDenied)
 		if span := r.span("send relayed"); span.Parent().SpanID().String() != "b7ad6b7169203331" || len(op.Header) != 2 || op.Header["tracestate"] != "a=b" {
 			t.Errorf("a relayed message has parent %v and headers %v", span.Parent().SpanID(), op.Header)

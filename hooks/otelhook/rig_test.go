@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A rig is an in-memory broker with the hooks on a real SDK.
+// A rig is a connection with the hooks on a real SDK.
 type rig struct {
 	t       *testing.T
 	conn    *chanmq.Conn
@@ -29,25 +29,33 @@ type rig struct {
 	tracer  trace.Tracer
 	spans   *tracetest.SpanRecorder
 	metrics *sdkmetric.ManualReader
+	settle  func() // returns once the work so far has been recorded
 }
 
-// run calls f under synctest, and then checks that every span has ended.
+// newRig opens url. When the test ends, it checks that every span has ended.
+func newRig(t *testing.T, url string) *rig {
+	r := &rig{t: t, spans: tracetest.NewSpanRecorder(), metrics: sdkmetric.NewManualReader()}
+	traces := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(r.spans))
+	r.tracer = traces.Tracer("test")
+	r.hooks = must(otelhook.New(otelhook.Config{
+		TracerProvider: traces,
+		MeterProvider:  sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.metrics)),
+	}))
+	r.conn = must(chanmq.Open(t.Context(), url, chanmq.WithHooks(r.hooks), chanmq.WithLogger(slog.New(slog.DiscardHandler))))
+	t.Cleanup(func() {
+		_ = r.conn.Close() // some tests leave values unsent
+		if started, ended := len(r.spans.Started()), len(r.spans.Ended()); started != ended {
+			t.Errorf("%d spans started and %d ended", started, ended)
+		}
+	})
+	return r
+}
+
+// run calls f on an in-memory broker, under synctest.
 func run(t *testing.T, f func(*testing.T, context.Context, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, spans: tracetest.NewSpanRecorder(), metrics: sdkmetric.NewManualReader()}
-		traces := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(r.spans))
-		r.tracer = traces.Tracer("test")
-		r.hooks = must(otelhook.New(otelhook.Config{
-			TracerProvider: traces,
-			MeterProvider:  sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.metrics)),
-		}))
-		r.conn = must(chanmq.Open(t.Context(), "mem://", chanmq.WithHooks(r.hooks), chanmq.WithLogger(slog.New(slog.DiscardHandler))))
-		defer func() {
-			_ = r.conn.Close() // some tests leave values unsent
-			if started, ended := len(r.spans.Started()), len(r.spans.Ended()); started != ended {
-				t.Errorf("%d spans started and %d ended", started, ended)
-			}
-		}()
+		r := newRig(t, "mem://")
+		r.settle = synctest.Wait
 		f(t, t.Context(), r)
 	})
 }
@@ -61,7 +69,7 @@ func must[T any](v T, err error) T {
 
 func (r *rig) ended(name string, want int) (spans []sdktrace.ReadOnlySpan) {
 	r.t.Helper()
-	synctest.Wait()
+	r.settle()
 	var names []string
 	for _, span := range r.spans.Ended() {
 		if names = append(names, span.Name()); span.Name() == name {
@@ -104,7 +112,7 @@ func wantAttributes(t *testing.T, span sdktrace.ReadOnlySpan, want map[attribute
 // It fails if any other attribute tells two series apart.
 func (r *rig) series(name string, by attribute.Key) map[string]int64 {
 	r.t.Helper()
-	synctest.Wait()
+	r.settle()
 	var all metricdata.ResourceMetrics
 	if err := r.metrics.Collect(r.t.Context(), &all); err != nil {
 		r.t.Fatal(err)
