@@ -10,6 +10,7 @@
 //		broker.Restart()
 //	}
 //
-// NATS, JetStream and NSQ run inside the test process and need nothing installed. [RabbitMQ] runs an installed
-// rabbitmq-server as a private node. The test imports the adapter for the broker's URL, as a program would.
+// [Memory], [NATS], [JetStream], [NSQ] and [HTTPSQS] run inside the test process and need nothing installed. [RabbitMQ]
+// runs an installed rabbitmq-server as a private node. The test imports the adapter for the broker's URL, as a program
+// would. To test a handler with no broker at all, give it a message from [NewMsg].
 package chanmqtest

@@ -3,10 +3,8 @@ package chanmqtest_test
 import (
 	"errors"
 	"fmt"
-	"testing"
 	"time"
 
-	"github.com/chanmq/chanmq"
 	"github.com/chanmq/chanmq/bind"
 	"github.com/chanmq/chanmq/chanmqtest"
 )
@@ -36,21 +34,4 @@ func ExampleSettlement_Done() {
 	<-settled.Done()
 	fmt.Println(settled.Outcome(), "for", settled.Delay())
 	// Output: postponed for 1m0s
-}
-
-// A test that checks for leaks, on a broker of its own.
-func ExampleCheckLeaks() {
-	_ = func(t *testing.T) {
-		chanmqtest.CheckLeaks(t)
-		broker := chanmqtest.JetStream(t)
-
-		conn, err := chanmq.Open(t.Context(), broker.URL())
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer conn.Close() // without this, the test fails with the stacks of what is left
-		if err := conn.Ping(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-	}
 }

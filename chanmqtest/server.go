@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Server is a broker that belongs to a test. Its methods are safe for concurrent use. Those that can fail end the
-// test, as [testing.T.Fatal] does.
+// Server is a broker that belongs to a test. Its methods are safe for concurrent use. Those that can fail (Stop, Start,
+// Restart and Fresh) do so through [testing.T.Fatal], which belongs on the test's own goroutine.
 type Server struct {
 	t       testing.TB
 	backend backend
@@ -42,6 +42,8 @@ func (s *Server) Fresh(t testing.TB) *Server {
 }
 
 // Stop shuts the broker down cleanly and waits for it. It does nothing to a stopped broker.
+//
+// A dial to URL still connects and is then closed, as behind a load balancer. A dial to DirectURL is refused.
 func (s *Server) Stop() {
 	s.t.Helper()
 	must(s.t, s.backend.Stop())

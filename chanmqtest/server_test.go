@@ -3,6 +3,7 @@ package chanmqtest_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"strings"
 	"testing"
@@ -141,4 +142,21 @@ func TestNSQStopsDespiteASilentClient(t *testing.T) {
 	store(t, broker.URL(), "kept") // by now nsqd has accepted the earlier link
 	broker.Restart()
 	wantFirstNote(t, broker.URL(), "kept")
+}
+
+func TestWhatADialToAStoppedBrokerMeets(t *testing.T) {
+	chanmqtest.CheckLeaks(t)
+	broker := chanmqtest.NATS(t)
+	broker.Stop()
+	if direct, err := net.Dial("tcp", strings.TrimPrefix(broker.DirectURL(), "nats://")); err == nil {
+		direct.Close()
+		t.Error("DirectURL took a connection")
+	}
+	link, err := net.Dial("tcp", strings.TrimPrefix(broker.URL(), "nats://"))
+	succeed(t, err)
+	defer link.Close()
+	succeed(t, link.SetDeadline(time.Now().Add(time.Minute)))
+	if _, err := link.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("a read through URL returned %v, want a close", err)
+	}
 }
