@@ -79,6 +79,16 @@ func (l *ledger) record(what verb, n int) error {
 	return nil
 }
 
+// forgetParked takes back every sighting in the failure queue, so that each job there must be seen again.
+func (l *ledger) forgetParked() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for n := range l.jobs {
+		l.jobs[n].parked = false
+	}
+	l.counts.parked = 0
+}
+
 // audit counts the confirmed jobs that are unaccounted for, and returns an error if anything is amiss.
 func (l *ledger) audit() (lost int, err error) {
 	l.mu.Lock()

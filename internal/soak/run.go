@@ -64,11 +64,18 @@ func soak(ctx context.Context, b broker, p plan) (err error) {
 	if err == nil {
 		err = r.collect(ctx)
 	}
+	if ctx.Err() == nil {
+		for _, c := range r.children() {
+			err = errors.Join(err, c.dismiss())
+		}
+	}
+	if err == nil {
+		// Earlier looks prove nothing about the end: a look or a drain may have lost a job since, or failed another.
+		r.book.forgetParked()
+		err = r.collect(ctx)
+	}
 	if ctx.Err() != nil { // jobs are still on their way, so the ledger proves nothing
 		return fmt.Errorf("after %d faults: %w", r.faultsDone.Load(), context.Cause(ctx))
-	}
-	for _, c := range r.children() {
-		err = errors.Join(err, c.dismiss())
 	}
 	return errors.Join(err, r.report(sending, time.Since(start)))
 }
@@ -169,11 +176,16 @@ func (r *run) cause(ctx context.Context, f fault) error {
 	return nil
 }
 
-// await returns once the ledger is as wanted, or fails if it stands still for too long.
+// await returns once the ledger is as wanted.
 func (r *run) await(ctx context.Context, wanted func(tally) bool) error {
+	return r.poll(ctx, 5*time.Millisecond, func() (bool, error) { return wanted(r.book.tally()), nil })
+}
+
+// poll calls try until it is done, and fails if the ledger stands still for too long.
+func (r *run) poll(ctx context.Context, pause time.Duration, try func() (done bool, err error)) error {
 	last, moved := r.book.tally(), time.Now()
-	for !wanted(last) {
-		if err := sleep(ctx, 5*time.Millisecond); err != nil {
+	for {
+		if done, err := try(); done || err != nil {
 			return err
 		}
 		if now := r.book.tally(); now != last {
@@ -181,29 +193,28 @@ func (r *run) await(ctx context.Context, wanted func(tally) bool) error {
 		} else if time.Since(moved) > patience {
 			return fmt.Errorf("nothing moved for %v", patience)
 		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
 	}
-	return nil
 }
 
-// collect lets the workers finish, looking through the failure queues until every job is accounted for.
+// collect lets the workers finish, looking through the failure queues until every job is accounted for. It makes at
+// least one look, and cuts none short.
 func (r *run) collect(ctx context.Context) error {
 	conn, err := chanmq.Open(ctx, r.broker.urlPrefix+r.server.Addr(), chanmq.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	var browser sync.WaitGroup
-	defer browser.Wait()
-	browsing, stop := context.WithCancel(ctx)
-	defer stop()
-	browser.Go(func() {
-		for sleep(browsing, 2*time.Second) == nil {
-			if err := r.browse(browsing, conn); err != nil && browsing.Err() == nil {
-				r.fail(fmt.Errorf("look through the failure queues: %w", err))
-			}
+	return r.poll(ctx, time.Second, func() (bool, error) {
+		look, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if err := r.browse(look, conn); err != nil {
+			return false, fmt.Errorf("look through the failure queues: %w", err)
 		}
+		return r.book.tally().received() == r.messages, nil
 	})
-	return r.await(ctx, func(t tally) bool { return t.received() == r.messages })
 }
 
 func (r *run) browse(ctx context.Context, conn *chanmq.Conn) error {

@@ -87,6 +87,23 @@ func TestLedger(t *testing.T) {
 	}
 }
 
+func TestAJobThatLeavesTheFailureQueueIsLost(t *testing.T) {
+	book := newLedger(3)
+	take := func(reports ...string) {
+		for _, report := range reports {
+			if err := new(child).take(report, book); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	take("confirmed 2", "rejected 0", "parked 0", "rejected 1", "parked 1", "retried 2", "parked 2", "acked 2")
+	book.forgetParked()
+	take("parked 1")
+	if lost, err := book.audit(); lost != 1 || err == nil || book.tally().received() != 2 {
+		t.Errorf("%+v, lost %d, %v; want job 0 lost", book.tally(), lost, err)
+	}
+}
+
 func TestTrendTellsLeaksFromOutages(t *testing.T) {
 	const mib = 1 << 20
 	for name, c := range map[string]struct {
