@@ -1,6 +1,7 @@
 package natsmq
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -82,7 +83,10 @@ func call[Response any](ctx context.Context, c *conn, endpoint string, request a
 		outcome  struct{ Error *apiError }
 		response Response
 	)
-	if err := errors.Join(json.Unmarshal(data, &outcome), json.Unmarshal(data, &response)); err != nil {
+	if err = json.Unmarshal(data, &response); err == nil && bytes.Contains(data, []byte(`"error"`)) {
+		err = json.Unmarshal(data, &outcome)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the answer to %s is not JetStream's: %w", endpoint, err)
 	}
 	if outcome.Error != nil {

@@ -12,7 +12,8 @@ import (
 )
 
 // A corePublisher confirms by a ping, which shows that the server has read what
-// came before. One ping serves every batch written by then.
+// came before. One ping serves every batch written by then. While a large batch
+// is waiting, each sends its own at once, so that a long link carries several.
 //
 // Requests and replies are pinged only until the server has let a batch through,
 // and at Close: the caller's wait for its reply is a better check than a pong.
@@ -27,6 +28,10 @@ type corePublisher struct {
 	pinged  uint64        // how many of them a pong has covered
 	allowed atomic.Bool   // the last batch confirmed was not denied, and nothing has been since
 
+	open    context.Context // until Close
+	cancel  context.CancelFunc
+	pinging sync.WaitGroup
+
 	mu      sync.Mutex
 	waiting []*coreBatch
 }
@@ -34,14 +39,18 @@ type corePublisher struct {
 type coreBatch struct {
 	messages []adapters.Message
 	number   uint64
+	pong     chan error       // nil unless it has a ping of its own
 	denied   map[string]error // by subject
 }
+
+func (b *coreBatch) large() bool { return len(b.messages) >= 128 }
 
 func (c *conn) newCorePublisher(a adapters.Address) (adapters.Publisher, error) {
 	if c.nc.IsClosed() {
 		return nil, c.lost()
 	}
 	p := &corePublisher{writer: c.newWriter(a), calls: a.Kind != adapters.Topic && !subject.Wild(a.Name)}
+	p.open, p.cancel = context.WithCancel(context.Background())
 	p.unwatch = c.denials.watch(p.deny)
 	return p, nil
 }
@@ -52,6 +61,9 @@ func (p *corePublisher) Publish(_ context.Context, batch []adapters.Message) fun
 		b = &coreBatch{messages: batch}
 		p.mu.Lock()
 		p.waiting = append(p.waiting, b)
+		if slices.ContainsFunc(p.waiting, (*coreBatch).large) {
+			b.pong = make(chan error, 1)
+		}
 		p.mu.Unlock()
 	}
 	for i := range batch {
@@ -70,6 +82,9 @@ func (p *corePublisher) Publish(_ context.Context, batch []adapters.Message) fun
 		return nil
 	}
 	b.number = number
+	if b.pong != nil {
+		p.pinging.Go(func() { b.pong <- p.Ping(p.open) })
+	}
 	return func(ctx context.Context) error { return p.confirm(ctx, b) }
 }
 
@@ -88,7 +103,7 @@ func (p *corePublisher) replySubject(m *adapters.Message) string {
 }
 
 func (p *corePublisher) confirm(ctx context.Context, b *coreBatch) error {
-	err := p.pingThrough(ctx, b.number)
+	err := p.awaitPong(ctx, b)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *coreBatch) bool { return other == b })
@@ -105,6 +120,21 @@ func (p *corePublisher) confirm(ctx context.Context, b *coreBatch) error {
 	}
 	p.allowed.Store(allowed && b.denied == nil)
 	return nil
+}
+
+func (p *corePublisher) awaitPong(ctx context.Context, b *coreBatch) error {
+	if b.pong == nil || p.pinged >= b.number {
+		return p.pingThrough(ctx, b.number)
+	}
+	select {
+	case err := <-b.pong:
+		if err == nil {
+			p.pinged = b.number
+		}
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (p *corePublisher) pingThrough(ctx context.Context, number uint64) error {
@@ -141,6 +171,8 @@ func (p *corePublisher) deny(d denial) bool {
 
 func (p *corePublisher) Close(ctx context.Context) error {
 	p.unwatch()
+	p.cancel()
+	p.pinging.Wait()
 	if !p.calls {
 		return nil
 	}

@@ -138,9 +138,9 @@ func (s *coreSubscription) fill(m *adapters.Message, a arrival, now time.Duratio
 	}
 }
 
-func (s *coreSubscription) Stop(ctx context.Context) error {
+func (s *coreSubscription) Stop(context.Context) error {
 	s.feed.drain()
-	return s.Ping(ctx)
+	return nil
 }
 
 func (s *coreSubscription) Close(ctx context.Context) error {

@@ -1,9 +1,11 @@
 package natsmq_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -128,4 +130,25 @@ func queueGroupOf(t *testing.T, s *servers.NATS, subject string) string {
 	subs := must(s.Server().Subsz(&server.SubszOptions{Subscriptions: true, Account: server.DEFAULT_GLOBAL_ACCOUNT, Test: subject}))(t).Subs
 	equal(t, "the number of subscriptions", len(subs), 1)
 	return subs[0].Queue
+}
+
+func TestLargeBatchesAreConfirmedByTheirOwnPings(t *testing.T) {
+	s := chanmqtest.NATS(t)
+	ctx := limited(t)
+	conn, _ := dial(t, s.URL())
+	pub := must(conn.Publisher(ctx, adapters.Address{Kind: adapters.Topic, Name: "t"}))(t)
+	publish := func() func(context.Context) error {
+		return pub.Publish(ctx, slices.Repeat([]adapters.Message{{Name: "t"}}, 1000))
+	}
+	first, second := publish(), publish()
+	check(t, first(ctx))
+	check(t, second(ctx))
+
+	// An earlier pong says nothing of a later batch, and Close waits for none.
+	s.Freeze()
+	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	refused(t, publish()(brief), context.DeadlineExceeded)
+	check(t, pub.Close(ctx))
+	s.Thaw()
 }
