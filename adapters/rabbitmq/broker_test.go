@@ -55,7 +55,7 @@ func TestBroker(t *testing.T) {
 		})
 	}
 	for _, test := range []func(*host){
-		testAutoDeleteQueueSurvivesResizing,
+		testAutoDeleteQueueSurvivesResizing, testGatheredAcksGoOutUnprompted,
 		testDelayedCopyReachesOneGroup, testUnheardDelayedTopicHoldsNothingUp, testDelayToLongestQueueName,
 		testDelayBeyondLongestTTL,
 		testDeliveryLimitDropsNothing, testBrowsingOutlastsDeliveryLimit,

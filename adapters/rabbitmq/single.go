@@ -107,8 +107,7 @@ func (s *subscription) mayUnify(outcomes []adapters.Outcome) bool {
 	defer s.mu.Unlock()
 	f := &s.feeding
 	return f.strikes >= singleProbes && !f.known && !s.fixed &&
-		f.only != nil && f.only.unsettled == f.only.prefetch && len(outcomes) == len(s.ledger.entries) &&
-		!slices.ContainsFunc(outcomes, func(o adapters.Outcome) bool { return o.Op != adapters.Ack })
+		f.only != nil && f.only.unsettled == f.only.prefetch && len(outcomes) == len(s.ledger.entries) && onlyAcks(outcomes)
 }
 
 // unify puts one consumer in the place of all, for good. The oldest goes last, so

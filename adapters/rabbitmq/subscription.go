@@ -222,8 +222,11 @@ func (s *subscription) settle(outcomes []adapters.Outcome) (widen bool, err erro
 		case adapters.Extend:
 		}
 	}
-	s.settling.add(len(outcomes), time.Now())
-	err = s.writeOutcomes(0)
+	now := time.Now()
+	s.settling.add(len(outcomes), now)
+	if !s.gathers(outcomes, now) {
+		err = s.writeOutcomes(0)
+	}
 	if len(s.arrived) > 0 {
 		s.changed.Raise()
 	}

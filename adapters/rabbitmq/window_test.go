@@ -177,3 +177,16 @@ func testAcksOvertakeHeldMessages(h *host) {
 	check(h, r.Close(h.ctx))
 	h.awaitReady("q", 1200-601)
 }
+
+func testGatheredAcksGoOutUnprompted(h *host) {
+	s := h.dial()
+	s.send(queue("q"), numbered("q", 20)...)
+	r := s.subscribe(queue("q"), 1000)
+	for _, m := range r.read(20) {
+		r.settle(adapters.Ack, m)
+	}
+	eventually(h, "the queue to have every ack", func() bool {
+		return h.eval(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<"q">>)),
+			[{messages, N}] = rabbit_amqqueue:info(Q, [messages]), N`, h.vhost) == "0"
+	})
+}
