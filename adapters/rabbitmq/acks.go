@@ -21,7 +21,7 @@ const (
 	gatherTime = 2 * time.Millisecond
 
 	lingerCost = 1 << 15 // steps of that walk, which take milliseconds
-	lingerTick = 50 * time.Millisecond
+	lingerTick = 125 * time.Millisecond
 
 	everyTag = math.MaxUint64
 )
