@@ -123,5 +123,16 @@ func (s *subscription) unify() error {
 	if err := s.consume(singlePrefetch); err != nil {
 		return err
 	}
-	return s.cancel(old)
+	if err := s.cancel(old); err != nil {
+		return err
+	}
+	// On RabbitMQ 3 a classic queue feeds its newly active consumer only when
+	// something else stirs it, as one more consumer does.
+	if err := s.consume(1); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	extra := slices.Clone(s.consumers[1:])
+	s.mu.Unlock()
+	return s.cancel(extra)
 }
