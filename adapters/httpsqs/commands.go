@@ -96,6 +96,11 @@ func (l *link) readBell() error {
 	return err
 }
 
+func (l *link) ring(ctx context.Context, bell target) error {
+	l.askBell(bell)
+	return l.exchange(ctx, l.readBell)
+}
+
 // readPut returns the slot that was written, or 0 if the queue is full.
 func (l *link) readPut() (int, error) {
 	r, err := l.read()

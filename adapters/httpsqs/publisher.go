@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -27,6 +28,7 @@ type publisher struct {
 	room       int
 	roomAt     time.Time
 	full       bool
+	rang       bool
 	err        error
 
 	sent    []*adapters.Message
@@ -69,6 +71,13 @@ func (p *publisher) Publish(ctx context.Context, batch []adapters.Message) func(
 func (p *publisher) send(ctx context.Context, batch []adapters.Message, now time.Time, measure bool) error {
 	defer func() { clear(p.sent); p.sent = p.sent[:0] }()
 	delayed := false
+	if !p.rang && slices.ContainsFunc(batch, func(m adapters.Message) bool { return p.delays(&m) }) {
+		// Receivers skip the ladder until the first ring, and we may die before the one below.
+		if err := p.link.ring(ctx, p.bell); err != nil {
+			return err
+		}
+		p.rang = true
+	}
 	for i := range batch {
 		m := &batch[i]
 		to, err := p.route(m)

@@ -58,8 +58,8 @@ func newQueue(cfg *Config, name string) *queue {
 	return q
 }
 
-// scan reads the state of the queue and its side queues. A delay or a removal is
-// confirmed only after the bell has rung, so before its first ring there is none.
+// scan reads the state of the queue and its side queues. Until the bell has rung,
+// nothing is on the ladder and no removal has been confirmed.
 func (q *queue) scan(ctx context.Context) error {
 	q.link.ask(q.bell, opStatus)
 	err := q.refreshAll(ctx, q.lanes[:2], func() error {

@@ -94,9 +94,9 @@ func TestCloseKeepsAcksBeyondTheHead(t *testing.T) {
 	r.same(bodies(s.take(5)), []string{"1", "3", "6", "7", "8"})
 }
 
-// swallowFirstGet relays connections to a server, but for the first write that
-// has a get, and all that follows it on that connection.
-func swallowFirstGet(t *testing.T, server string) (addr string, swallowed <-chan struct{}) {
+// swallow relays connections to a server. On the first where cut finds a place in
+// a write, it drops everything from there on.
+func swallow(t *testing.T, server string, cut func(write []byte) int) (addr string, swallowed <-chan struct{}) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -120,7 +120,8 @@ func swallowFirstGet(t *testing.T, server string) (addr string, swallowed <-chan
 		wg.Go(func() { _, _ = io.Copy(near, far) })
 		buf := make([]byte, 64<<10)
 		for n, err := near.Read(buf); err == nil; n, err = near.Read(buf) {
-			if bytes.Contains(buf[:n], []byte("opt=get")) && !first.Swap(true) {
+			if at := cut(buf[:n]); at >= 0 && !first.Swap(true) {
+				_, _ = far.Write(buf[:at])
 				close(done)
 				_, _ = io.Copy(io.Discard, near)
 				return
@@ -145,7 +146,7 @@ func TestUncertainGets(t *testing.T) {
 			r.put(1, 12)
 			cfg := r.config(r.DirectURL())
 			var swallowed <-chan struct{}
-			cfg.Addr, swallowed = swallowFirstGet(t, cfg.Addr)
+			cfg.Addr, swallowed = swallow(t, cfg.Addr, func(write []byte) int { return bytes.Index(write, []byte("opt=get")) })
 			connector, err := cfg.Connector()
 			r.ok(err)
 			conn := r.dial(connector)

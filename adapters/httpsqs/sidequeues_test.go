@@ -1,6 +1,7 @@
 package httpsqs_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/url"
 	"slices"
@@ -92,6 +93,26 @@ func TestDelayOutlastsARestartAndAFullQueue(t *testing.T) {
 	r.Restart()
 	r.subscribe(r.conn(), jobs, 0)
 	r.eventually("it is due", func() bool { return slices.Equal(r.left(), numbers(0, 10)) })
+}
+
+func TestDelayIsFoundThoughItsSenderDiedBeforeRinging(t *testing.T) {
+	r := newRig(t)
+	cfg := r.config(r.DirectURL() + "?timeout=1s")
+	cfg.Addr, _ = swallow(t, cfg.Addr, func(write []byte) int {
+		if at := bytes.Index(write, []byte("last words")); at >= 0 {
+			return at + len("last words")
+		}
+		return -1
+	})
+	connector, err := cfg.Connector()
+	r.ok(err)
+	p, err := r.dial(connector).Publisher(r.ctx, jobs)
+	r.ok(err)
+	if wait := p.Publish(r.ctx, []adapters.Message{delayed("last words", time.Millisecond)}); wait == nil {
+		t.Fatal("the send was confirmed")
+	}
+	r.eventually("it is stored", func() bool { return r.unread("jobs~chanmq.wait.00") == 1 })
+	r.same(bodies(r.subscribe(r.conn(), jobs, 1).take(1)), []string{"last words"})
 }
 
 func TestRemoveKeepsTheRestInOrder(t *testing.T) {
