@@ -112,9 +112,10 @@ type Subscription interface {
 	// io.EOF. Deliveries can still be settled.
 	Stop(context.Context) error
 
-	// Settle writes outcomes in order and does not wait for the broker. Each
-	// token is from this subscription and gets one final outcome at most.
-	// Without Traits.Acks it is not called.
+	// Settle writes outcomes in order and does not wait for the broker. It may
+	// keep acks a moment to merge them, until Close at the latest. Each token is
+	// from this subscription and gets one final outcome at most. Without
+	// Traits.Acks it is not called.
 	Settle(context.Context, []Outcome) error
 
 	// Lease is how long a delivery stays ours without an Extend, or 0 if none
