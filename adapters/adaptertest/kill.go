@@ -11,7 +11,7 @@ import (
 // heap is measured apart from the broker's.
 var killTests = []test{
 	{timed, queues | killProof, killedWorkersMessagesGoToAnother},
-	{timed, queues | processes, waitingRetrySurvivesAKill},
+	{timed, queues | killProof, waitingRetrySurvivesAKill},
 	{heavy, queues | killProof, backlogStaysAtTheBroker},
 	{heavy, queues | processes | fullRun, largeMessagesKeepTheHeapBounded},
 }

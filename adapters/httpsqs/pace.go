@@ -19,10 +19,12 @@ const (
 	// tick is the shortest pause that a timer keeps to in an idle process.
 	tick = time.Millisecond
 
-	// After a message, polls follow one another for a tick, or for spinFor while
-	// messages come that close together. The queue counts as busy for busyFor.
-	spinFor = 4 * tick
-	busyFor = 50 * time.Millisecond
+	// After a message, polls follow one another for spinFor, which catches a quick
+	// reply; any longer, and a trickle would keep the server busy. The queue counts
+	// as busy for busyFor, and a status as fresh for freshFor.
+	spinFor  = tick / 4
+	busyFor  = 50 * time.Millisecond
+	freshFor = 4 * tick
 
 	// maxSpinning is how many of a connector's pollers may go without a pause. More
 	// would take the server's one thread from those that have work for it.
@@ -49,8 +51,7 @@ func (p pace) round() int {
 // A poller spaces out looks at an empty queue.
 type poller struct {
 	longest time.Duration
-	active  time.Time     // when a message last came, or was expected
-	spin    time.Duration // how long after that it does not pause
+	active  time.Time // when a message last came, or was expected
 	timer   *time.Timer
 
 	// Each poller that becomes active takes the next turn. Only the latest spin.
@@ -67,9 +68,6 @@ func (c *connector) newPoller() poller {
 
 // stir notes that a message came, or is expected.
 func (p *poller) stir(now time.Time) {
-	if p.spin = tick; now.Sub(p.active) < spinFor {
-		p.spin = spinFor
-	}
 	if p.active = now; p.turns.Load() != p.turn {
 		p.turn = p.turns.Add(1)
 	}
@@ -80,7 +78,7 @@ func (p *poller) stir(now time.Time) {
 // wakes the process once for all its idle receivers.
 func (p *poller) pause(now time.Time) time.Duration {
 	switch idle := now.Sub(p.active); {
-	case idle < p.spin && p.turns.Load()-p.turn < maxSpinning:
+	case idle < spinFor && p.turns.Load()-p.turn < maxSpinning:
 		return 0
 	case idle/4 < p.longest:
 		return min(max(idle/4, tick), p.longest)

@@ -15,14 +15,13 @@ func TestPollingBacksOff(t *testing.T) {
 		}
 	}
 	p.stir(now) // a lone message
-	expect(tick/2, 0)
+	expect(spinFor/2, 0)
 	expect(2*tick, tick)
 	expect(40*tick, 10*tick)
 	expect(time.Hour, time.Second)
 
 	now = now.Add(3 * tick)
 	p.stir(now) // and one close behind it
-	expect(3*tick, 0)
 	expect(spinFor, tick)
 
 	for range maxSpinning {

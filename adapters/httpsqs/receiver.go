@@ -170,7 +170,7 @@ func (r *receiver) sleep(ctx context.Context, d time.Duration, wake mailbox.Sign
 		r.found, r.messages = nil, nil
 	}
 	r.poll.sleep(ctx, d, wake, r.link)
-	if time.Since(r.link.used) > spinFor {
+	if time.Since(r.link.used) > freshFor {
 		r.main.fresh, r.held.fresh = false, false
 	}
 }
