@@ -26,7 +26,7 @@ type browser struct {
 
 	answers chan *wire.Message // to each basic.get; nil if the queue is empty
 	asked   bool               // an answer is owed
-	ahead   *wire.Message      // taken by Remove, for Next
+	ahead   *wire.Message      // taken early, for Next
 	left    int                // how many more to take
 	acked   int                // since the last basic.get
 	held    map[uint64]struct{}
@@ -39,9 +39,10 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 	b := &browser{queue: a.Name, answers: make(chan *wire.Message, 1), held: map[uint64]struct{}{}}
 	b.rescuer = rescuer{conn: c, queue: a.Name, looks: true}
 	handlers := wire.Handlers{Delivered: b.answered, Empty: func() { b.answered(nil) }}
-	ch, err := c.openChannel(ctx, handlers, func(ch *channel) (err error) {
-		b.left, err = ch.ready(b.queue)
-		if isMissing(err) {
+	missing := false
+	ch, err := c.openChannel(ctx, handlers, func(ch *channel) error {
+		_, err := ch.ready(b.queue)
+		if missing = isMissing(err); missing {
 			return ch.tolerate(err, amqp.NotFound)
 		}
 		return err
@@ -49,8 +50,25 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 	if err != nil {
 		return nil, err
 	}
-	b.ch = ch
+	if b.ch = ch; !missing {
+		if err := b.count(ctx); err != nil {
+			_ = ch.close(ctx)
+			return nil, err
+		}
+	}
 	return b, nil
+}
+
+// count takes the first message before it asks how many follow. RabbitMQ 3 answers
+// that question ahead of requeueing what an earlier walk held, but not a get.
+func (b *browser) count(ctx context.Context) (err error) {
+	if b.ahead, err = b.get(ctx); b.ahead == nil {
+		return err
+	}
+	b.held[b.ahead.Tag] = struct{}{}
+	b.left, err = b.ready(ctx)
+	b.left++
+	return err
 }
 
 func (b *browser) answered(d *wire.Message) {
