@@ -8,6 +8,7 @@ import (
 
 	"github.com/chanmq/chanmq"
 	"github.com/chanmq/chanmq/bind"
+	"github.com/chanmq/chanmq/codec"
 )
 
 var Quotes = bind.Service[string, int]("quotes")
@@ -123,6 +124,26 @@ func ExampleRequester_Gather() {
 	// Unordered output:
 	// north has tea <nil>
 	// south has tea <nil>
+}
+
+func ExampleProcedure_Codecs() {
+	Doubles := bind.Service[[]int, []int]("doubles").Codecs(codec.Gob[[]int](), codec.Gob[[]int]())
+
+	ctx := context.Background()
+	conn := open(ctx)
+	defer conn.Close()
+	doubles := must(bind.Serve(ctx, conn, Doubles))
+	go func() {
+		for request := range doubles.C {
+			request.Reply(append(request.Value, request.Value...))
+		}
+	}()
+
+	fmt.Println(Doubles)
+	fmt.Println(must(bind.Client(ctx, conn, Doubles)).Call(ctx, []int{1, 2}))
+	// Output:
+	// service "doubles"
+	// [1 2 1 2] <nil>
 }
 
 func ExampleResponder_Each() {

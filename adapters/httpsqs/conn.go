@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/mailbox"
 	"github.com/chanmq/chanmq/internal/socket"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // heartbeat is the pause between Watch's pings. It is below maxIdle.
@@ -61,7 +61,7 @@ type conn struct {
 	watched *link
 	life    context.Context
 	end     context.CancelCauseFunc
-	inboxes sync.Map // by name, the mailbox.Signal that says a reply is expected
+	inboxes sync.Map // by name, the wakeup.Signal that says a reply is expected
 
 	mu       sync.Mutex
 	listener func(adapters.Notice) // nil after Close
@@ -139,6 +139,6 @@ func (c *conn) Close(context.Context) error {
 // expectReply has an inbox poll as if it had just been active.
 func (c *conn) expectReply(inbox string) {
 	if wake, ok := c.inboxes.Load(inbox); ok {
-		wake.(mailbox.Signal).Raise()
+		wake.(wakeup.Signal).Raise()
 	}
 }

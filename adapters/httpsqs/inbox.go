@@ -9,7 +9,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/envelope"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 const (
@@ -30,7 +30,7 @@ type inbox struct {
 	link  *link
 	poll  poller
 
-	wake    mailbox.Signal
+	wake    wakeup.Signal
 	stopped atomic.Bool
 
 	unread int    // at the server
@@ -40,7 +40,7 @@ type inbox struct {
 func openInbox(ctx context.Context, c *conn, name string) (adapters.Subscription, error) {
 	in := &inbox{
 		conn: c, name: name, queue: c.cfg.target(replyQueue(name)), link: c.newLink(),
-		poll: c.newPoller(), wake: mailbox.NewSignal(),
+		poll: c.newPoller(), wake: wakeup.NewSignal(),
 	}
 	if err := in.prepare(ctx); err != nil {
 		in.link.close()

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 const (
@@ -93,7 +93,7 @@ func (p *poller) guess(now time.Time, l *link) bool {
 }
 
 // sleep waits for d, wake or the end of ctx, and reports whether it was woken.
-func (p *poller) sleep(ctx context.Context, d time.Duration, wake mailbox.Signal, l *link) bool {
+func (p *poller) sleep(ctx context.Context, d time.Duration, wake wakeup.Signal, l *link) bool {
 	if d > busyFor {
 		l.trim()
 	}

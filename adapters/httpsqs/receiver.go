@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 const (
@@ -165,7 +165,7 @@ func (r *receiver) releaseAll() {
 	clear(r.copies)
 }
 
-func (r *receiver) sleep(ctx context.Context, d time.Duration, wake mailbox.Signal) {
+func (r *receiver) sleep(ctx context.Context, d time.Duration, wake wakeup.Signal) {
 	if d > busyFor {
 		r.found, r.messages = nil, nil
 	}

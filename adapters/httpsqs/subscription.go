@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // A subscription is where the engine and a receiver's goroutine meet.
@@ -18,8 +18,8 @@ type subscription struct {
 	receiver *receiver
 	cancel   context.CancelFunc
 	exited   chan struct{}
-	wake     mailbox.Signal // for the receiver
-	arrived  mailbox.Signal // for Receive
+	wake     wakeup.Signal // for the receiver
+	arrived  wakeup.Signal // for Receive
 
 	mu       sync.Mutex
 	window   int
@@ -39,7 +39,7 @@ func subscribe(ctx context.Context, c *conn, name string, shared bool) (adapters
 	life, cancel := context.WithCancel(c.life)
 	s := &subscription{
 		receiver: newReceiver(q), cancel: cancel, exited: make(chan struct{}),
-		wake: mailbox.NewSignal(), arrived: mailbox.NewSignal(),
+		wake: wakeup.NewSignal(), arrived: wakeup.NewSignal(),
 	}
 	go s.run(life)
 	return s, nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // An arrival is a message that Receive has yet to return.
@@ -20,7 +20,7 @@ type arrival struct {
 // channel it takes no memory while it is empty.
 type backlog struct {
 	maxMessages, maxBytes int
-	ready                 mailbox.Signal
+	ready                 wakeup.Signal
 
 	mu    sync.Mutex
 	items []arrival

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 var (
@@ -45,7 +45,7 @@ func (c *conn) newCoreSubscription(ctx context.Context, a adapters.Address) (ada
 	s := &coreSubscription{
 		conn: c, addr: a, mark: groupMark(a), subject: a.Name, began: time.Now(),
 		serves:  a.Kind == adapters.Service || a.Kind == adapters.Survey,
-		backlog: backlog{maxMessages: c.BufferMessages, maxBytes: c.BufferBytes, ready: mailbox.NewSignal()},
+		backlog: backlog{maxMessages: c.BufferMessages, maxBytes: c.BufferBytes, ready: wakeup.NewSignal()},
 	}
 	queue := a.Group
 	switch a.Kind {

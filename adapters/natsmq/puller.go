@@ -12,7 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // A puller asks a consumer for as many messages as the window has room for.
@@ -51,7 +51,7 @@ func (c *conn) newPuller(o *consumer) *puller {
 		subject:      c.apiSubject("CONSUMER.MSG.NEXT." + o.Stream + "." + o.Name),
 		expires:      min(3*c.Heartbeat, cmp.Or(o.Config.MaxRequestExpires, math.MaxInt64)),
 		maxPullBytes: maxPullBytes,
-		backlog:      backlog{maxMessages: math.MaxInt, maxBytes: math.MaxInt, ready: mailbox.NewSignal()},
+		backlog:      backlog{maxMessages: math.MaxInt, maxBytes: math.MaxInt, ready: wakeup.NewSignal()},
 		credit:       credit{maxBatch: cmp.Or(max(o.Config.MaxRequestBatch, 0), math.MaxInt)},
 		pullBytes:    min(fullPull(c.maxPayload), maxPullBytes),
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/backoff"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // A browser walks a queue by taking its messages and keeping them in flight
@@ -24,7 +24,7 @@ type browser struct {
 	name     string
 	clocks   []*clock
 	walks    []*walk
-	arrived  mailbox.Signal
+	arrived  wakeup.Signal
 	unpacker unpacker
 	ended    bool
 	sluggish bool // a probe was answered late, so one end is short of time
@@ -70,7 +70,7 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 		return nil, err
 	}
 	c.warnOfDown("is unreachable, so its messages are not listed")
-	b := &browser{conn: c, name: a.Name, arrived: mailbox.NewSignal(), seen: map[loanKey]*loan{}}
+	b := &browser{conn: c, name: a.Name, arrived: wakeup.NewSignal(), seen: map[loanKey]*loan{}}
 	renewing, cancel := context.WithCancel(c.life)
 	b.stopRenewing = cancel
 	b.renewer.Go(func() { b.renew(renewing) })

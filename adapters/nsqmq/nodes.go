@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/internal/backoff"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // straggle is how long one slow server may hold up a bind that others can serve.
@@ -22,7 +22,7 @@ type node struct {
 	limits    atomic.Pointer[limits]
 	requested atomic.Bool // requests were sent through it, so replies come through it
 	pinging   chan struct{}
-	redial    mailbox.Signal
+	redial    wakeup.Signal
 
 	// Guarded by conn.mu.
 	listed  bool      // it is configured, or nsqlookupd last named it
@@ -62,7 +62,7 @@ func (c *conn) admit(addrs []string) {
 		if c.life.Err() != nil || slices.ContainsFunc(c.nodes, func(n *node) bool { return n.addr == addr }) {
 			continue
 		}
-		n := &node{addr: addr, listed: true, dialing: time.Now(), pinging: make(chan struct{}, 1), redial: mailbox.NewSignal()}
+		n := &node{addr: addr, listed: true, dialing: time.Now(), pinging: make(chan struct{}, 1), redial: wakeup.NewSignal()}
 		c.nodes = append(c.nodes, n)
 		c.wg.Go(func() { c.keep(n) })
 		c.announce()

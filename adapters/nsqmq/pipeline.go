@@ -7,7 +7,7 @@ import (
 
 	"github.com/nsqio/go-nsq"
 
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // noMessage is an ID that nsqd never gives out. Touching it draws a harmless
@@ -21,14 +21,14 @@ type pipeline struct {
 	sent       uint64
 	answered   atomic.Uint64
 	unfinished atomic.Uint64 // how many FINs were refused
-	progress   mailbox.Signal
+	progress   wakeup.Signal
 
 	done chan struct{}
 	err  error // set before done is closed
 }
 
 func newPipeline(l *link) *pipeline {
-	return &pipeline{link: l, progress: mailbox.NewSignal(), done: make(chan struct{})}
+	return &pipeline{link: l, progress: wakeup.NewSignal(), done: make(chan struct{})}
 }
 
 // read runs until the link ends. On a subscribed link, deliver gets each message.

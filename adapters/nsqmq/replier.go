@@ -8,7 +8,7 @@ import (
 	"github.com/nsqio/go-nsq"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // A route is where a reply goes: to a topic on the nsqd that its request came
@@ -29,7 +29,7 @@ type replier struct {
 	conn    *conn
 	outlets map[*node]*outlet
 
-	replied      mailbox.Signal
+	replied      wakeup.Signal
 	stopSweeping context.CancelFunc
 	swept        chan struct{}
 }
@@ -38,7 +38,7 @@ func newReplier(c *conn) *replier {
 	ctx, cancel := context.WithCancel(c.life)
 	r := &replier{
 		conn: c, outlets: map[*node]*outlet{},
-		replied: mailbox.NewSignal(), stopSweeping: cancel, swept: make(chan struct{}),
+		replied: wakeup.NewSignal(), stopSweeping: cancel, swept: make(chan struct{}),
 	}
 	go func() {
 		defer close(r.swept)

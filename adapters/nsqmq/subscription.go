@@ -13,7 +13,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/backoff"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // lastWord is how long Close listens to a busy link after nsqd agreed to stop:
@@ -33,8 +33,8 @@ type subscription struct {
 	closed     chan struct{}
 	readers    sync.WaitGroup
 	supervised chan struct{}
-	news       mailbox.Signal // for Receive, and then for Close
-	unpacker   unpacker       // Receive's own
+	news       wakeup.Signal // for Receive, and then for Close
+	unpacker   unpacker      // Receive's own
 
 	mu      sync.Mutex
 	feeds   []*feed // replaced, never changed in place
@@ -67,7 +67,7 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 	}
 	s := &subscription{
 		conn: c, address: a, sources: c.sources(a), stored: isStored(a),
-		closed: make(chan struct{}), supervised: make(chan struct{}), news: mailbox.NewSignal(),
+		closed: make(chan struct{}), supervised: make(chan struct{}), news: wakeup.NewSignal(),
 	}
 	s.intake, s.stopIntake = context.WithCancel(c.life)
 	s.timer = time.NewTimer(time.Hour)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/backoff"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // A reply to a client that has gone creates its topic again, and nsqd removes
@@ -67,7 +67,7 @@ func (l *replyLog) forget(r route, used time.Time) {
 }
 
 // keepSweeping sweeps until ctx ends, and sleeps on noted while the log is empty.
-func (c *conn) keepSweeping(ctx context.Context, noted mailbox.Signal) {
+func (c *conn) keepSweeping(ctx context.Context, noted wakeup.Signal) {
 	for backoff.Sleep(ctx, sweepAfter/3) {
 		if !c.sweep(ctx, sweepAfter) {
 			select {

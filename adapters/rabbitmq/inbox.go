@@ -10,7 +10,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/adapters/rabbitmq/internal/wire"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 const (
@@ -28,7 +28,7 @@ type inbox struct {
 	conn    *conn
 	ch      *channel
 	name    string
-	changed mailbox.Signal
+	changed wakeup.Signal
 
 	mu      sync.Mutex
 	arrived []*wire.Message
@@ -37,7 +37,7 @@ type inbox struct {
 }
 
 func (c *conn) subscribeInbox(ctx context.Context, a adapters.Address) (adapters.Subscription, error) {
-	in, queue := &inbox{conn: c, name: a.Name, changed: mailbox.NewSignal()}, temporaryQueue(a)
+	in, queue := &inbox{conn: c, name: a.Name, changed: wakeup.NewSignal()}, temporaryQueue(a)
 	handlers := wire.Handlers{Delivered: in.delivered, Cancelled: func() { in.finish(errCancelled) }}
 	ch, err := c.openChannel(ctx, handlers, func(ch *channel) error {
 		if err := ch.declareTemporary(a, queue); err != nil {

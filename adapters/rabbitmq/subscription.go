@@ -10,7 +10,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/adapters/rabbitmq/internal/wire"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 var errCancelled = errors.New("RabbitMQ cancelled the consumer: its queue was deleted, or its node is down")
@@ -23,8 +23,8 @@ type subscription struct {
 	exchange *Exchange // of a topic or a survey
 	rescuer  rescuer
 
-	changed mailbox.Signal // wakes Receive
-	topUp   *time.Timer    // has Receive widen the consumers to the window
+	changed wakeup.Signal // wakes Receive
+	topUp   *time.Timer   // has Receive widen the consumers to the window
 	taken   []*wire.Message
 
 	mu        sync.Mutex
@@ -50,7 +50,7 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 	if a.Kind == adapters.Inbox {
 		return c.subscribeInbox(ctx, a)
 	}
-	s := &subscription{address: a, queue: c.cfg.lastingQueue(a), exchange: c.cfg.exchange(a), changed: mailbox.NewSignal()}
+	s := &subscription{address: a, queue: c.cfg.lastingQueue(a), exchange: c.cfg.exchange(a), changed: wakeup.NewSignal()}
 	s.topUp, s.feeding.probe = stoppedTimer(), stoppedTimer()
 	prefetch := c.cfg.prefetch(s.queue)
 	s.feeding.known = s.queue == "" || prefetch > 0

@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/internal/agenda"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // A callTable holds a client's pending calls. Whoever removes one ends it, so
 // each ends exactly once.
 type callTable struct {
 	client *Binding
-	empty  mailbox.Signal // the table is shut, and its last call has ended
+	empty  wakeup.Signal // the table is shut, and its last call has ended
 
 	// open counts the calls that have been added and have not finished ending.
 	open atomic.Int64

@@ -10,7 +10,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/agenda"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 var errFuturesFull = errors.New("requests wait because Futures is full; read from it")
@@ -47,16 +47,16 @@ type Client[T any] struct {
 	stalled bool
 
 	answered chan struct{} // closed once no call is pending or can be made
-	quit     mailbox.Signal
+	quit     wakeup.Signal
 }
 
 // Request starts a Client and returns once it can receive replies.
 func Request[T any](ctx context.Context, c *Conn, cfg ClientConfig[T]) (*Client[T], error) {
-	cl := &Client[T]{cfg: cfg, answered: make(chan struct{}), quit: mailbox.NewSignal()}
+	cl := &Client[T]{cfg: cfg, answered: make(chan struct{}), quit: wakeup.NewSignal()}
 	cl.Binding = newBinding(c, cfg.Address, cl)
 	cl.out = newOutbox[struct{}](cl.session, cfg.Traits, cfg.MaxInFlight)
 	cl.table = callTable{
-		client: cl.Binding, calls: map[uint64]*Call{}, alarm: newAlarm(), limit: cfg.MaxInFlight, empty: mailbox.NewSignal(),
+		client: cl.Binding, calls: map[uint64]*Call{}, alarm: newAlarm(), limit: cfg.MaxInFlight, empty: wakeup.NewSignal(),
 	}
 	cl.intake = newIntake(cfg.Source, cl.accept, cl.full)
 	if err := cl.start(ctx, awaitReplies, cl.run); err != nil {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/agenda"
-	"github.com/chanmq/chanmq/internal/mailbox"
 	"github.com/chanmq/chanmq/internal/prefetch"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // InboxConfig describes an Inbox.
@@ -44,9 +44,9 @@ type Inbox[M Carrier] struct {
 	cfg    InboxConfig[M]
 	parent context.Context // the values of the bind call's context
 
-	writer mailbox.Signal // there is something for the session to write
-	keeper mailbox.Signal // the keeper may be finished
-	recall mailbox.Signal
+	writer wakeup.Signal // there is something for the session to write
+	keeper wakeup.Signal // the keeper may be finished
+	recall wakeup.Signal
 	idle   chan struct{} // closed once intake has stopped and nothing is held
 
 	helpers  sync.WaitGroup
@@ -93,7 +93,7 @@ func Receive[M Carrier](ctx context.Context, c *Conn, cfg InboxConfig[M]) (*Inbo
 	}
 	in := &Inbox[M]{
 		cfg: cfg, parent: context.WithoutCancel(ctx),
-		writer: mailbox.NewSignal(), keeper: mailbox.NewSignal(), recall: mailbox.NewSignal(),
+		writer: wakeup.NewSignal(), keeper: wakeup.NewSignal(), recall: wakeup.NewSignal(),
 		idle: make(chan struct{}), alarm: newAlarm(), outboxes: map[adapters.Address]*outbox[struct{}]{},
 		poll: minPoll, nextSweep: agenda.Never, nextExpiry: agenda.Never,
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 // burst is how many values an intake takes before it looks for other business.
@@ -24,7 +24,7 @@ type intake[T any] struct {
 
 	// One signal stands for both a stop and a sync, since each channel in a
 	// select costs every value something.
-	poke    mailbox.Signal
+	poke    wakeup.Signal
 	stopped chan struct{}
 	done    chan struct{}
 
@@ -35,7 +35,7 @@ type intake[T any] struct {
 func newIntake[T any](source <-chan T, accept func(T) bool, full func(bool) <-chan struct{}) *intake[T] {
 	return &intake[T]{
 		source: source, accept: accept, full: full,
-		poke: mailbox.NewSignal(), stopped: make(chan struct{}), done: make(chan struct{}),
+		poke: wakeup.NewSignal(), stopped: make(chan struct{}), done: make(chan struct{}),
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
-	"github.com/chanmq/chanmq/internal/mailbox"
 	"github.com/chanmq/chanmq/internal/record"
+	"github.com/chanmq/chanmq/internal/wakeup"
 	"github.com/chanmq/chanmq/internal/window"
 )
 
@@ -43,7 +43,7 @@ type outbox[V any] struct {
 	// stamp, if not nil, is given each batch just before it is written.
 	stamp func(*window.Batch[entry[V]])
 
-	wake mailbox.Signal // for the writer
+	wake wakeup.Signal // for the writer
 
 	mu      sync.Mutex
 	window  window.Window[entry[V]]
@@ -57,7 +57,7 @@ type outbox[V any] struct {
 }
 
 func newOutbox[V any](s *session, traits adapters.Traits, limit int) *outbox[V] {
-	o := &outbox[V]{session: s, traits: traits, wake: mailbox.NewSignal()}
+	o := &outbox[V]{session: s, traits: traits, wake: wakeup.NewSignal()}
 	o.window.Limit = limit
 	return o
 }

@@ -8,13 +8,13 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/agenda"
-	"github.com/chanmq/chanmq/internal/mailbox"
+	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
 type subscription struct {
 	conn    *conn
 	queue   *queue
-	wake    mailbox.Signal
+	wake    wakeup.Signal
 	window  int
 	stopped bool
 
@@ -28,7 +28,7 @@ func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subs
 		return nil, err
 	}
 	defer c.broker.mu.Unlock()
-	s := &subscription{conn: c, queue: c.broker.declare(a), wake: mailbox.NewSignal()}
+	s := &subscription{conn: c, queue: c.broker.declare(a), wake: wakeup.NewSignal()}
 	s.queue.subs = append(s.queue.subs, s)
 	c.subs[s] = struct{}{}
 	return s, nil
