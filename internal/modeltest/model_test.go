@@ -24,11 +24,20 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func TestNothingConfirmedIsLost(t *testing.T) {
+func TestNothingConfirmedIsLost(t *testing.T) { runModel(t, true) }
+
+// A fault excuses any later duplicate or error, and nearly every case has one.
+func TestNothingIsDuplicatedWithoutFaults(t *testing.T) { runModel(t, false) }
+
+func runModel(t *testing.T, faults bool) {
+	t.Helper()
 	rapid.Check(t, func(rt *rapid.T) {
 		rapid.SyncTest(rt, func(rt *rapid.T) {
 			w := newWorld(rt, chanmqtest.Memory(bubble{t, rt}))
 			actions := w.actions()
+			if !faults {
+				delete(actions, "disturb")
+			}
 			// Pausing only sometimes lets one step's work race with the next.
 			actions[""] = func(rt *rapid.T) {
 				if rapid.Bool().Draw(rt, "pause") {
