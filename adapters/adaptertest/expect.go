@@ -120,7 +120,7 @@ func silent[T any](e *env, ch <-chan T, d time.Duration) {
 	select {
 	case v, open := <-ch:
 		e.Fatalf("got %+v (open: %t) from a channel that should have been silent", v, open)
-	case <-time.After(d):
+	case <-time.After(max(d, time.Millisecond)): // or a value that is waiting might lose the race
 	}
 }
 

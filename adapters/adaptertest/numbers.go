@@ -2,8 +2,10 @@ package adaptertest
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -158,3 +160,20 @@ func (e *env) expectAllOnce(t *tally, from, to int) {
 }
 
 func identity(n int) int { return n }
+
+// padded returns n as a text of 1 KiB.
+func padded(n int) string { return fmt.Sprintf("%01024d", n) }
+
+func consumePadded(r *bind.Receiver[string]) *tally {
+	got := &tally{}
+	async(func() error {
+		return r.Each(1, func(_ context.Context, m *bind.Msg[string]) error {
+			n, err := strconv.Atoi(m.Value)
+			if err == nil {
+				got.add(n)
+			}
+			return err
+		})
+	})
+	return got
+}

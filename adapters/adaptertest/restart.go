@@ -3,8 +3,6 @@ package adaptertest
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/chanmq/chanmq"
@@ -65,23 +63,6 @@ func sendsBlockWhileTheBrokerIsAway(e *env) {
 	if e.has(queues) {
 		e.expectAll(consumePadded(recv(e, c, address)), 0, taken)
 	}
-}
-
-// padded returns n as a text of 1 KiB.
-func padded(n int) string { return fmt.Sprintf("%01024d", n) }
-
-func consumePadded(r *bind.Receiver[string]) *tally {
-	got := &tally{}
-	async(func() error {
-		return r.Each(1, func(_ context.Context, m *bind.Msg[string]) error {
-			n, err := strconv.Atoi("0" + strings.TrimLeft(m.Value, "0"))
-			if err == nil {
-				got.add(n)
-			}
-			return err
-		})
-	})
-	return got
 }
 
 func failedSendsCostThePoolNothing(e *env) {

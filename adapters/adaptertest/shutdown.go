@@ -165,7 +165,9 @@ func (e *env) stopOnAFrozenLink(limit time.Duration, stop func(*client) error) {
 	err := stop(c)
 	e.took("stopping", start, 0, limit)
 	equal(e, "values in the error", len(unsent[int](e, err)), n)
-	for i, u := range s.TakeUnsent() {
+	taken := s.TakeUnsent()
+	equal(e, "values taken back", len(taken), n)
+	for i, u := range taken {
 		equal(e, "unsent value", u.Value, i)
 	}
 	closes(e, r.Done())

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/nsqio/nsq/nsqd"
-	"github.com/nsqio/nsq/nsqlookupd"
 
 	"github.com/chanmq/chanmq/internal/faultproxy"
 )
@@ -110,40 +109,6 @@ func awaitGoroutines(label string, functions ...string) {
 			}
 		}
 	}
-}
-
-// NSQLookupd is an embedded nsqlookupd. Addr is where nsqds register; clients ask at HTTPAddr.
-type NSQLookupd struct {
-	*lifecycle
-	adjust []func(*nsqlookupd.Options)
-}
-
-// StartNSQLookupd starts an nsqlookupd. Each adjust function edits fresh options before every start.
-func StartNSQLookupd(adjust ...func(*nsqlookupd.Options)) (*NSQLookupd, error) {
-	n := &NSQLookupd{adjust: adjust}
-	var err error
-	if n.lifecycle, err = newLifecycle("nsqlookupd", 2, n.boot); err != nil {
-		return nil, err
-	}
-	return started(n)
-}
-
-// HTTPAddr is the host:port of the HTTP API.
-func (n *NSQLookupd) HTTPAddr() string { return n.ports[1].Addr() }
-
-func (n *NSQLookupd) boot() (func() error, error) {
-	opts := nsqlookupd.NewOptions()
-	opts.TCPAddress, opts.HTTPAddress = n.Addr(), n.HTTPAddr()
-	opts.BroadcastAddress = "" // given one, nsqd queries it over an HTTP connection that it never closes
-	opts.Logger = log.New(io.Discard, "", 0)
-	for _, adjust := range n.adjust {
-		adjust(opts)
-	}
-	d, err := nsqlookupd.New(opts)
-	if err != nil {
-		return nil, err
-	}
-	return serve(d.Main, d.Exit), nil
 }
 
 // serve runs a daemon that is listening already, and returns what stops it.

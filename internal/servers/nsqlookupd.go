@@ -1,0 +1,42 @@
+package servers
+
+import (
+	"io"
+	"log"
+
+	"github.com/nsqio/nsq/nsqlookupd"
+)
+
+// NSQLookupd is an embedded nsqlookupd. Addr is where nsqds register; clients ask at HTTPAddr.
+type NSQLookupd struct {
+	*lifecycle
+	adjust []func(*nsqlookupd.Options)
+}
+
+// StartNSQLookupd starts an nsqlookupd. Each adjust function edits fresh options before every start.
+func StartNSQLookupd(adjust ...func(*nsqlookupd.Options)) (*NSQLookupd, error) {
+	n := &NSQLookupd{adjust: adjust}
+	var err error
+	if n.lifecycle, err = newLifecycle("nsqlookupd", 2, n.boot); err != nil {
+		return nil, err
+	}
+	return started(n)
+}
+
+// HTTPAddr is the host:port of the HTTP API.
+func (n *NSQLookupd) HTTPAddr() string { return n.ports[1].Addr() }
+
+func (n *NSQLookupd) boot() (func() error, error) {
+	opts := nsqlookupd.NewOptions()
+	opts.TCPAddress, opts.HTTPAddress = n.Addr(), n.HTTPAddr()
+	opts.BroadcastAddress = "" // given one, nsqd queries it over an HTTP connection that it never closes
+	opts.Logger = log.New(io.Discard, "", 0)
+	for _, adjust := range n.adjust {
+		adjust(opts)
+	}
+	d, err := nsqlookupd.New(opts)
+	if err != nil {
+		return nil, err
+	}
+	return serve(d.Main, d.Exit), nil
+}
