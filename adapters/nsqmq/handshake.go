@@ -165,7 +165,9 @@ func (c *connector) compress(l *link) error {
 		if err != nil {
 			return err
 		}
-		l.in.src, l.out, l.flush, l.finish = flate.NewReader(l.in.src), w, w.Flush, append(l.finish, w.Close)
+		// nsqd closes as soon as the stream ends. A TLS goodbye after that would
+		// go unread, and so turn its close into a reset.
+		l.in.src, l.out, l.flush, l.finish = flate.NewReader(l.in.src), w, w.Flush, []func() error{w.Close}
 	default:
 		return fmt.Errorf("%w: it has %s turned off; turn that on, or use no compression", adapters.ErrInvalidConfig, c.Compression)
 	}
