@@ -3,18 +3,17 @@ package nsqmq
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/internal/socket"
 )
 
 func init() {
@@ -142,23 +141,6 @@ func setter[T any](dst *T, want string, parse func(string) (T, bool)) func(strin
 type tlsFiles struct{ ca, cert, key, serverName string }
 
 func (f tlsFiles) load() (*tls.Config, error) {
-	config := &tls.Config{ServerName: f.serverName, MinVersion: tls.VersionTLS12}
-	if f.ca != "" {
-		pem, err := os.ReadFile(f.ca)
-		if err != nil {
-			return nil, fmt.Errorf("tls_ca: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("tls_ca: %s holds no PEM certificate", f.ca)
-		}
-	}
-	if f.cert != "" || f.key != "" {
-		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
-		if err != nil {
-			return nil, fmt.Errorf("tls_cert and tls_key must name a certificate and its key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+	return socket.LoadTLS(f.serverName,
+		socket.File{Param: "tls_ca", Path: f.ca}, socket.File{Param: "tls_cert", Path: f.cert}, socket.File{Param: "tls_key", Path: f.key})
 }

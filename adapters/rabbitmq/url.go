@@ -2,14 +2,11 @@ package rabbitmq
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +14,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/brokerurl"
+	"github.com/chanmq/chanmq/internal/socket"
 )
 
 func init() {
@@ -127,22 +125,8 @@ func (c *Config) readTLS(query url.Values, secure bool) error {
 	if !secure || c.TLS != nil {
 		return nil
 	}
-	c.TLS = &tls.Config{ServerName: serverName, MinVersion: tls.VersionTLS12}
-	if ca != "" {
-		pem, err := os.ReadFile(ca) //nolint:gosec // the user names the file
-		if err != nil {
-			return fmt.Errorf("cacertfile: %w", err)
-		}
-		if c.TLS.RootCAs = x509.NewCertPool(); !c.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("cacertfile %s holds no PEM certificate", ca)
-		}
-	}
-	if cert+key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return fmt.Errorf("certfile and keyfile: %w", err)
-		}
-		c.TLS.Certificates = []tls.Certificate{pair}
-	}
-	return nil
+	var err error
+	c.TLS, err = socket.LoadTLS(serverName,
+		socket.File{Param: "cacertfile", Path: ca}, socket.File{Param: "certfile", Path: cert}, socket.File{Param: "keyfile", Path: key})
+	return err
 }
