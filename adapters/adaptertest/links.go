@@ -23,7 +23,9 @@ var linkTests = []test{
 }
 
 // cutUnderLoad sends bursts of numbers, and cuts the link as each begins to
-// arrive. It returns how many were confirmed.
+// arrive. It returns how many were confirmed, once the receiver is on a live
+// link again: a drain on one that it does not yet know to be cut would rightly
+// report its acks as in doubt.
 func (e *env) cutUnderLoad(s *bind.Sender[int], got *tally, cuts, burst int) int {
 	e.Helper()
 	for round := range cuts {
@@ -49,8 +51,11 @@ func (e *env) cutUnderLoad(s *bind.Sender[int], got *tally, cuts, burst int) int
 		e.server.Cut()
 		e.ok(next(e, sent))
 	}
+	last := cuts * burst
+	put(e, s.C, last)
 	e.ok(s.Flush(e.ctx))
-	return cuts * burst
+	e.expectAll(got, last, last+1)
+	return last + 1
 }
 
 func twentyCutsUnderLoadLoseNothing(e *env) {
@@ -112,7 +117,8 @@ func cutsLoseNoRetryOrFailure(e *env) {
 		})
 	})
 	n := e.cutUnderLoad(s, &got, 10, 50)
-	e.eventually("every retried message", func() bool { return succeeded.distinct() == n-n/10 })
+	rejected := (n + 9) / 10
+	e.eventually("every retried message", func() bool { return succeeded.distinct() == n-rejected })
 
 	var failed tally
 	e.eventually("every rejected message to be in the failure queue", func() bool {
@@ -123,7 +129,7 @@ func cutsLoseNoRetryOrFailure(e *env) {
 				e.Fatalf("message %d was failed, though the program never failed it: %s", f.Value, f.Cause)
 			}
 		}
-		return failed.distinct() == n/10
+		return failed.distinct() == rejected
 	})
 }
 
