@@ -8,13 +8,16 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/backoff"
+	"github.com/chanmq/chanmq/internal/linger"
 	"github.com/chanmq/chanmq/internal/window"
 )
 
 const (
 	// maxFlights is how many batches may await confirmation. Later messages
 	// gather into larger batches meanwhile, which is what makes a burst cheap.
-	maxFlights = 4
+	// A full batch gains nothing by waiting, and a long link needs more.
+	maxFlights     = 4
+	maxFullFlights = 16
 
 	// trimAfter is how often an idle writer gives its buffers back.
 	trimAfter = 2 * time.Second
@@ -72,7 +75,7 @@ func (o *outbox[V]) waiting() uint64 {
 func (o *outbox[V]) pump(ctx context.Context, pub adapters.Publisher) (suspect *window.Batch[entry[V]], err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	flights := make(chan flight[V], maxFlights)
+	flights := make(chan flight[V], maxFullFlights)
 	var confirmer sync.WaitGroup
 	confirmer.Go(func() {
 		for f := range flights {
@@ -99,6 +102,7 @@ func (o *outbox[V]) pump(ctx context.Context, pub adapters.Publisher) (suspect *
 func (o *outbox[V]) write(ctx context.Context, pub adapters.Publisher, flights chan<- flight[V]) error {
 	trim := time.NewTimer(trimAfter)
 	defer trim.Stop()
+	var writer linger.Writer
 	for wrote, armed := false, true; ctx.Err() == nil; {
 		batch, alone, over := o.next()
 		switch {
@@ -120,6 +124,7 @@ func (o *outbox[V]) write(ctx context.Context, pub adapters.Publisher, flights c
 		}
 		select {
 		case <-o.wake:
+			writer.Linger(o.unwritten)
 		case <-ctx.Done():
 		case <-trim.C:
 			if armed = false; !wrote {
@@ -132,6 +137,12 @@ func (o *outbox[V]) write(ctx context.Context, pub adapters.Publisher, flights c
 	return ctx.Err()
 }
 
+func (o *outbox[V]) unwritten() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.window.Unwritten()
+}
+
 // next returns a batch to write, if there is one and it may fly, and whether it
 // would be the only one flying. over says that this publisher's work is done.
 func (o *outbox[V]) next() (batch *window.Batch[entry[V]], alone, over bool) {
@@ -141,7 +152,7 @@ func (o *outbox[V]) next() (batch *window.Batch[entry[V]], alone, over bool) {
 	switch {
 	case o.refusal != nil:
 		return nil, false, flying == 0
-	case flying >= maxFlights || o.singles > 0 && flying > 0:
+	case flying >= maxFullFlights, flying >= maxFlights && !o.window.Brimming(), o.singles > 0 && flying > 0:
 		return nil, false, false
 	}
 	batch = o.window.Next(o.singles > 0, wanted)

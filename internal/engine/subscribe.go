@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/internal/linger"
 )
 
 var errGap = errors.New("messages sent during the outage were missed, since nothing stores them for this receiver")
@@ -64,7 +65,10 @@ func (in *Inbox[M]) subscribe(ctx context.Context, conn adapters.Conn) error {
 
 // write is the only caller of the subscription's methods, Receive aside.
 func (in *Inbox[M]) write(ctx context.Context, sub adapters.Subscription) error {
-	var outcomes []adapters.Outcome
+	var (
+		outcomes []adapters.Outcome
+		writer   linger.Writer
+	)
 	for window, stopped := 0, false; ; {
 		clear(outcomes)
 		in.mu.Lock()
@@ -93,10 +97,17 @@ func (in *Inbox[M]) write(ctx context.Context, sub adapters.Subscription) error 
 		}
 		select {
 		case <-in.writer:
+			writer.Linger(in.unwritten)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+func (in *Inbox[M]) unwritten() int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.outcomes)
 }
 
 func countAcks(outcomes []adapters.Outcome) (n int) {

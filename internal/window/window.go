@@ -14,7 +14,7 @@ const (
 
 	batchCount = 1024
 	batchBytes = 1 << 20
-	maxSpares  = 8
+	maxSpares  = 16
 )
 
 // A Batch is messages that are written together, each with an entry of the
@@ -51,6 +51,21 @@ func (w *Window[E]) Full() bool { return w.count >= w.Limit || w.bytes >= MaxByt
 
 // Flying returns how many batches are between Next and Land.
 func (w *Window[E]) Flying() int { return w.flying }
+
+// Unwritten returns how many messages the newest batch holds, if more may join it.
+func (w *Window[E]) Unwritten() int {
+	if n := len(w.batches); n > 0 && !w.batches[n-1].sealed {
+		return len(w.batches[n-1].Messages)
+	}
+	return 0
+}
+
+// Brimming reports whether the batch that Next would return has all the messages
+// that a batch can.
+func (w *Window[E]) Brimming() bool {
+	i := slices.IndexFunc(w.batches, func(b *Batch[E]) bool { return !b.flying })
+	return i >= 0 && len(w.batches[i].Messages) == batchCount
+}
 
 // Mark names everything added so far, for Passed.
 func (w *Window[E]) Mark() uint64 { return w.added }

@@ -92,3 +92,22 @@ func TestKeepsOrderAndBodiesThroughResends(t *testing.T) {
 		})
 	})
 }
+
+func TestTellsWhatAWriterWouldGainByWaiting(t *testing.T) {
+	var w window.Window[int]
+	expect := func(when string, unwritten int, brimming bool) {
+		t.Helper()
+		if w.Unwritten() != unwritten || w.Brimming() != brimming {
+			t.Errorf("%s: %d unwritten and brimming %v, want %d and %v", when, w.Unwritten(), w.Brimming(), unwritten, brimming)
+		}
+	}
+	expect("empty", 0, false)
+	for n := range 1024 + 3 {
+		w.Add(&adapters.Message{}, n)
+	}
+	expect("a full batch and a small one", 3, true)
+	w.Next(false, all)
+	expect("the full one flying", 3, false)
+	w.Next(false, all)
+	expect("both flying", 0, false)
+}
