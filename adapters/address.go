@@ -89,6 +89,10 @@ type Traits struct {
 	// MaxWindow is the largest window, or 0 if there is no limit.
 	MaxWindow int
 
+	// SendWindow is how many messages a sender keeps unconfirmed unless the
+	// program says otherwise, or 0 for the usual number.
+	SendWindow int
+
 	// MaxHold is how long after delivery the broker takes a message back
 	// whatever we do, or 0 if it never does.
 	MaxHold time.Duration

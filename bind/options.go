@@ -113,8 +113,8 @@ func WithRetry(schedule Schedule) RecvOption {
 
 // WithMaxInFlight sets the most messages that a receiver or responder has
 // unsettled (4,096, or the broker's limit if that is lower), that a sender has
-// unconfirmed (4,096), or that a client has unanswered (8,192). It is a ceiling:
-// prefetch follows the reader's pace below it.
+// unconfirmed (4,096; on core NATS, 16,384), or that a client has unanswered
+// (8,192). It is a ceiling: prefetch follows the reader's pace below it.
 func WithMaxInFlight(n int) Option {
 	return option(func(s *settings) error {
 		if s.maxInFlight = n; n < 1 || n > mostInFlight {

@@ -13,7 +13,7 @@ import (
 
 // A Sender sends values to one address, in order. It is safe for concurrent use.
 // Values are batched and pipelined, sent again after an outage, and block once
-// 4,096 of them, or 16 MiB, are unconfirmed.
+// too many are unconfirmed: 16 MiB, or the count of [WithMaxInFlight].
 //
 // A value is encoded after it is taken from C, so do not change what it points to
 // once it is sent.
@@ -74,7 +74,7 @@ func send[T any](ctx context.Context, c *chanmq.Conn, a Address[T], source <-cha
 		return nil, err
 	}
 	s := &Sender[T]{composer: composer[T]{coder: coder, place: a.place, traits: traits, route: a.route, wild: a.wild()}}
-	return s, s.start(ctx, c, source, cmp.Or(set.maxInFlight, defaultInFlight))
+	return s, s.start(ctx, c, source, cmp.Or(set.maxInFlight, traits.SendWindow, defaultInFlight))
 }
 
 func (s *Sender[T]) start(ctx context.Context, c *chanmq.Conn, source <-chan T, maxInFlight int) (err error) {

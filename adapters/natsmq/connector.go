@@ -36,7 +36,8 @@ func (k *connector) Check(a adapters.Address) (adapters.Traits, error) {
 		return adapters.Traits{}, fmt.Errorf("%w: %w", adapters.ErrInvalidName, err)
 	}
 	if !k.streamed(a) {
-		return adapters.Traits{}, nil
+		// A pong says nothing of the server's load, so only a long link fills this.
+		return adapters.Traits{SendWindow: 16384}, nil
 	}
 	return adapters.Traits{
 		Acks: true, Requeues: true, Delays: true, IDs: true, Dedupes: true,
