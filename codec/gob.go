@@ -30,12 +30,16 @@ const gobKeepLimit = 1 << 20
 type gobCodec[T any] struct {
 	writers sync.Pool // of *gobWriter[T]
 	readers sync.Pool // of *gobReader[T]
+	check   func() error
 }
 
 func newGob[T any]() *gobCodec[T] {
 	t := reflect.TypeFor[T]()
 	unbounded, fresh := gobShapeOf(t).unbounded, mayKeepAddress(t, gobDecoder, binaryUnmarshaler)
 	c := new(gobCodec[T])
+	c.check = sync.OnceValue(func() error {
+		return checkType("gob", t, "use a concrete type, or a struct with the interface as a field and gob.Register for its types", gobRule)
+	})
 	c.writers.New = func() any { return newGobWriter[T](unbounded) }
 	c.readers.New = func() any { return newGobReader[T](fresh) }
 	return c
@@ -67,9 +71,7 @@ func (c *gobCodec[T]) Decode(data []byte) (T, error) {
 
 func (*gobCodec[T]) ContentType() string { return "application/x-gob" }
 
-func (*gobCodec[T]) Check() error {
-	return checkType("gob", reflect.TypeFor[T](), "use a concrete type, or a struct with the interface as a field and gob.Register for its types", gobRule)
-}
+func (c *gobCodec[T]) Check() error { return c.check() }
 
 // explainGob makes an error of package gob safe to log. Its own texts name only
 // types and fields, but it passes on those of a type's methods as they are.

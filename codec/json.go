@@ -28,10 +28,14 @@ type jsonCodec[T any] struct {
 	writers sync.Pool // of *jsonWriter[T]
 	// fresh is set if each value must be decoded in new memory.
 	fresh bool
+	check func() error
 }
 
 func newJSON[T any]() *jsonCodec[T] {
 	c := &jsonCodec[T]{fresh: mayKeepAddress(reflect.TypeFor[T](), jsonUnmarshaler, textUnmarshaler)}
+	c.check = sync.OnceValue(func() error {
+		return checkType("JSON", reflect.TypeFor[T](), "use a concrete type, map[string]any or json.RawMessage", jsonRule)
+	})
 	c.writers.New = func() any {
 		w := new(jsonWriter[T])
 		w.enc = gojson.NewEncoder(w)
@@ -105,9 +109,7 @@ func (c *jsonCodec[T]) nullable() bool {
 
 func (*jsonCodec[T]) ContentType() string { return "application/json" }
 
-func (*jsonCodec[T]) Check() error {
-	return checkType("JSON", reflect.TypeFor[T](), "use a concrete type, map[string]any or json.RawMessage", jsonRule)
-}
+func (c *jsonCodec[T]) Check() error { return c.check() }
 
 var utf8BOM = []byte("\uFEFF")
 

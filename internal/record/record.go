@@ -126,9 +126,11 @@ func formatTime(t time.Time) string {
 	return t.UTC().Format(time.RFC3339Nano)
 }
 
+var wildcards = strings.NewReplacer("*", "_", ">", "__")
+
 // FailureQueue returns the default name of an address's failure queue.
 func FailureQueue(a adapters.Address) string {
-	name := "failure." + strings.NewReplacer("*", "_", ">", "__").Replace(a.Name)
+	name := "failure." + wildcards.Replace(a.Name)
 	if a.Group != "" {
 		name += "." + a.Group
 	}
