@@ -27,16 +27,23 @@ func (f *Failure) Key() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", f.ID, f.Header(), f.Body)))
 }
 
-// A Walk goes once through a failure queue. Its own goroutine holds the browser,
-// so that closing the Conn need not wait for the program's loop.
+// A Walk goes once through a failure queue. Its own goroutine lends the browser to
+// one call at a time, so that closing the Conn need not wait for the program's loop.
 type Walk struct {
 	*Binding
-	ops chan func(context.Context, adapters.Browser) error
+	loan chan *loan
+}
+
+// A loan is a browser, and the context of its session.
+type loan struct {
+	browser adapters.Browser
+	ctx     context.Context
+	err     error // that made the browser useless
 }
 
 // Browse starts a Walk, which must be closed.
 func Browse(ctx context.Context, c *Conn, queue adapters.Address) (*Walk, error) {
-	w := &Walk{ops: make(chan func(context.Context, adapters.Browser) error)}
+	w := &Walk{loan: make(chan *loan, 1)}
 	w.Binding = newBinding(c, queue, w)
 	if err := w.start(ctx, finishSends, func() { w.fail(w.sustain(c.receiving, w.serve)) }); err != nil {
 		return nil, err
@@ -50,15 +57,14 @@ func (w *Walk) serve(ctx context.Context, conn adapters.Conn) error {
 	if err != nil {
 		return err
 	}
+	w.loan <- &loan{browser: browser, ctx: ctx}
 	w.bound()
-	for err == nil && w.wanted.Err() == nil {
-		select {
-		case op := <-w.ops:
-			err = op(ctx, browser)
-		case <-w.wanted.Done():
-		case <-ctx.Done():
-			err = errors.New("the connection was lost")
-		}
+	select {
+	case <-w.wanted.Done():
+	case <-ctx.Done():
+	}
+	if err = (<-w.loan).err; w.wanted.Err() == nil {
+		err = errors.New("the connection was lost")
 	}
 	if err = join(err, browser.Close(ctx)); w.ctx.Err() == nil {
 		w.fail(err)
@@ -66,36 +72,42 @@ func (w *Walk) serve(ctx context.Context, conn adapters.Conn) error {
 	return nil
 }
 
-// do runs op on the walk's goroutine. If ctx ends first, so does the walk.
+// do runs op with the browser. If ctx ends meanwhile, so does the walk.
 func (w *Walk) do(ctx context.Context, op func(context.Context, adapters.Browser) error) error {
-	result := make(chan error, 1)
-	run := func(ctx context.Context, b adapters.Browser) error {
-		err := op(ctx, b)
-		result <- err
-		if err == io.EOF || adapters.Permanent(err) { //nolint:errorlint // a wrapped EOF is a socket's
-			return nil
-		}
+	l, err := w.borrow(ctx)
+	if err != nil {
 		return err
 	}
-	for ops := w.ops; ctx.Err() == nil; {
-		select {
-		case ops <- run:
-			ops = nil
-		case err := <-result:
-			return err
-		case <-w.done:
-			if len(result) > 0 {
-				return <-result
-			}
-			return join(ErrClosed, w.Err())
-		case <-ctx.Done():
-			if ops == nil {
-				w.abort(ctx.Err())
-				<-w.done
-			}
+	stop := context.AfterFunc(ctx, func() { w.abort(ctx.Err()) })
+	err = op(l.ctx, l.browser)
+	aborted := !stop()
+	if err != nil && err != io.EOF && !adapters.Permanent(err) { //nolint:errorlint // a wrapped EOF is a socket's
+		l.err = err
+		w.retire()
+	}
+	w.loan <- l
+	if aborted {
+		if <-w.done; err != nil {
+			return ctx.Err()
 		}
 	}
-	return ctx.Err()
+	return err
+}
+
+func (w *Walk) borrow(ctx context.Context) (*loan, error) {
+	for loan := w.loan; ctx.Err() == nil; loan = nil {
+		select {
+		case l := <-loan:
+			if w.wanted.Err() == nil && l.ctx.Err() == nil {
+				return l, nil
+			}
+			loan <- l // the walk is ending
+		case <-w.done:
+			return nil, join(ErrClosed, w.Err())
+		case <-ctx.Done():
+		}
+	}
+	return nil, ctx.Err()
 }
 
 // Over reports whether the walk has ended.
