@@ -119,10 +119,11 @@ func (h *handClient[T]) reject(queue string) func() {
 	}})
 }
 
-// replay moves one message at a time, waiting for each confirm.
+// replay moves one message at a time, waiting until both its copy and its
+// removal are confirmed, as Replay does.
 func (h *handClient[T]) replay(queue string) func() {
 	p := h.next()
-	return h.consume(queue, hand.Handler{Each: func(m hand.Message) error {
+	return h.consume(queue, hand.Handler{Singly: true, Each: func(m hand.Message) error {
 		h.decode(m)
 		return p.Publish(m)
 	}})

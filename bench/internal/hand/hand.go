@@ -58,6 +58,9 @@ const (
 type Handler struct {
 	Each   func(Message) error
 	Commit func() error // if not nil, runs before the messages since its last call are acked
+
+	// Singly has each ack confirmed before the next message is handled. It excludes Commit.
+	Singly bool
 }
 
 // ErrAgain from Handler.Each has JetStream deliver the message again. No other

@@ -147,6 +147,7 @@ func (p *pipeline) poll(h Handler) (int, error) {
 		return 0, err
 	}
 	n := min(status.Unread, batch)
+	var viewed []Message
 	for i := range n {
 		p.request("view", (status.GetPos+i)%status.MaxQueue+1, nil)
 	}
@@ -156,16 +157,29 @@ func (p *pipeline) poll(h Handler) (int, error) {
 		} else if reply, err = base64.RawURLEncoding.AppendDecode(nil, text); err != nil {
 			return err
 		}
+		if h.Singly {
+			viewed = append(viewed, unpack(reply))
+			return nil
+		}
 		return h.Each(unpack(reply))
 	})
-	if err != nil || n == 0 {
-		return 0, err
+	for i := 0; i < len(viewed) && err == nil; i++ {
+		if err = h.Each(viewed[i]); err == nil {
+			err = p.take(1)
+		}
+	}
+	if err != nil || n == len(viewed) {
+		return n, err
 	}
 	if err := h.commit(); err != nil {
 		return 0, err
 	}
+	return n, p.take(n)
+}
+
+func (p *pipeline) take(n int) error {
 	for range n {
 		p.request("get", 0, nil)
 	}
-	return n, p.each(n, func([]byte) error { return nil })
+	return p.each(n, func([]byte) error { return nil })
 }

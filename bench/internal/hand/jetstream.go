@@ -76,6 +76,8 @@ func (c *stream) Consume(queue string, h Handler) (func(), error) {
 func (c *stream) ackEach(h Handler) jetstream.MessageHandler {
 	return func(m jetstream.Msg) {
 		switch err := h.Each(fromNATS(m.Data(), m.Headers())); {
+		case err == nil && h.Singly:
+			c.Fail(m.DoubleAck(c.ctx))
 		case err == nil:
 			c.Fail(m.Ack())
 		case errors.Is(err, ErrAgain):

@@ -38,7 +38,7 @@ func (c *core) Consume(subject string, h Handler) (func(), error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() { c.Fail(sub.Unsubscribe()) }, c.in.Flush()
+	return func() { c.Fail(errors.Join(sub.Unsubscribe(), c.in.Flush())) }, c.in.Flush()
 }
 
 func (c *core) Close() {

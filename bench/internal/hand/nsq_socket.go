@@ -2,10 +2,12 @@ package hand
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -39,7 +41,10 @@ func (c *nsqClient) Consume(topic string, h Handler) (func(), error) {
 	s.ready = c.ready
 	return spawn(c.ctx, c.Fail, func(ctx context.Context) error {
 		defer conn.Close()
-		context.AfterFunc(ctx, func() { _ = s.conn.CloseRead() })
+		context.AfterFunc(ctx, s.stop)
+		if h.Singly {
+			return s.consumeSingly(h)
+		}
 		return s.consume(h)
 	}), nil
 }
@@ -50,6 +55,14 @@ type nsqSocket struct {
 	in    *bufio.Reader
 	out   []byte
 }
+
+// stop asks nsqd to send no more. Merely hanging up would race with the next
+// message, which nsqd would then keep for us until its lease ran out.
+func (s *nsqSocket) stop() {
+	_, _ = io.WriteString(s.conn, "CLS\n") // the read fails too, if this does
+}
+
+var errStopped = errors.New("nsqd has agreed to send no more")
 
 // Read shrinks the window to 1 after a short silence. That has nsqd write out
 // the messages that it would otherwise hold until its next timed flush.
@@ -86,8 +99,12 @@ func (s *nsqSocket) flush() error {
 
 func (s *nsqSocket) read() (kind int32, data []byte, err error) {
 	kind, data, err = nsq.ReadUnpackedResponse(s.in)
-	if err == nil && kind == nsq.FrameTypeError {
+	switch {
+	case err != nil:
+	case kind == nsq.FrameTypeError:
 		err = fmt.Errorf("nsqd: %s", data)
+	case kind == nsq.FrameTypeResponse && string(data) == "CLOSE_WAIT":
+		err = errStopped
 	}
 	return kind, data, err
 }
@@ -98,8 +115,40 @@ func (s *nsqSocket) hasFrame() bool {
 	return len(b) >= 4 && len(b)-4 >= int(binary.BigEndian.Uint32(b))
 }
 
+const idAt, bodyAt = 10, 10 + nsq.MsgIDLength // after the time and the attempts
+
+func (s *nsqSocket) finish(frame []byte) {
+	s.out = append(append(append(s.out, "FIN "...), frame[idAt:bodyAt]...), '\n')
+}
+
+// consumeSingly follows each FIN with a command that nsqd refuses, since it
+// answers no other.
+func (s *nsqSocket) consumeSingly(h Handler) error {
+	var waiting [][]byte
+	for asked := false; ; {
+		if !asked && len(waiting) > 0 {
+			if err := h.Each(unpack(waiting[0][bodyAt:])); err != nil {
+				return err
+			}
+			s.finish(waiting[0])
+			s.out = append(s.out, "TOUCH 0000000000000000\n"...)
+			if err := s.flush(); err != nil {
+				return err
+			}
+			waiting, asked = waiting[1:], true
+		}
+		switch kind, data, err := s.read(); {
+		case kind == nsq.FrameTypeError && bytes.HasPrefix(data, []byte("E_TOUCH_FAILED")):
+			asked = false
+		case err != nil:
+			return err
+		case kind == nsq.FrameTypeMessage:
+			waiting = append(waiting, data)
+		}
+	}
+}
+
 func (s *nsqSocket) consume(h Handler) error {
-	const idAt, bodyAt = 10, 10 + nsq.MsgIDLength // after the time and the attempts
 	for {
 		kind, data, err := s.read()
 		if err != nil {
@@ -109,7 +158,7 @@ func (s *nsqSocket) consume(h Handler) error {
 			if err := h.Each(unpack(data[bodyAt:])); err != nil {
 				return err
 			}
-			s.out = append(append(append(s.out, "FIN "...), data[idAt:bodyAt]...), '\n')
+			s.finish(data)
 		} else {
 			s.out = append(s.out, "NOP\n"...) // a heartbeat
 		}

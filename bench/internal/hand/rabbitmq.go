@@ -62,10 +62,17 @@ func (c *rabbit) Consume(queue string, h Handler) (func(), error) {
 		last = d.DeliveryTag
 		trace, _ := d.Headers[TraceKey].(string)
 		tenant, _ := d.Headers[TenantKey].(string)
-		return h.Each(Message{d.Body, Header{trace, tenant}})
+		if err := h.Each(Message{d.Body, Header{trace, tenant}}); err != nil || !h.Singly {
+			return err
+		}
+		if err := ch.Ack(last, false); err != nil {
+			return err
+		}
+		_, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil) // the queue answers after the ack
+		return err
 	}
 	ack := func() error {
-		if err := h.commit(); err != nil {
+		if err := h.commit(); err != nil || h.Singly {
 			return err
 		}
 		return ch.Ack(last, true)
