@@ -50,7 +50,7 @@ func (s *subscription) grant(f *feed) int {
 	if s.window == 0 || s.stalled || s.queue.bytes > pauseBytes {
 		return 0
 	}
-	room := s.window - len(s.held) - s.queue.len()
+	room := s.window - s.held.Len() - s.queue.len()
 	if room <= 0 {
 		return max(1-f.inFlight, 0)
 	}

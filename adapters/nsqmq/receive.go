@@ -38,7 +38,7 @@ func (s *subscription) take(buf []adapters.Message) (int, error) {
 	defer s.mu.Unlock()
 	n := min(len(buf), s.queue.len())
 	if s.stored && !s.stopped {
-		n = max(min(n, s.window-len(s.held)), 0)
+		n = max(min(n, s.window-s.held.Len()), 0)
 	}
 	switch {
 	case s.err != nil && (s.stored || n == 0):
@@ -47,17 +47,13 @@ func (s *subscription) take(buf []adapters.Message) (int, error) {
 		s.drained = true
 		return 0, io.EOF
 	}
-	if s.held == nil && s.stored {
-		s.held = map[uint64]ticket{}
-	}
 	wasFull := s.queue.bytes > pauseBytes
 	for i := range n {
 		a := s.queue.pop()
 		s.unpacker.add(&buf[i], &a.delivery, a.feed.addr)
 		if s.stored {
 			s.serial++
-			s.held[s.serial] = ticket{feed: a.feed, id: a.id}
-			buf[i].Token.Seq = s.serial
+			buf[i].Token.Seq = s.held.Add(ticket{feed: a.feed, id: a.id, serial: s.serial})
 		}
 	}
 	if wasFull && s.stored {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/backoff"
+	"github.com/chanmq/chanmq/internal/slots"
 	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
@@ -39,7 +39,7 @@ type subscription struct {
 	mu      sync.Mutex
 	feeds   []*feed // replaced, never changed in place
 	queue   queue   // arrived and not yet received
-	held    map[uint64]ticket
+	held    slots.Table[ticket]
 	serial  uint64
 	dropped int // not yet reported
 	flow
@@ -54,8 +54,9 @@ type subscription struct {
 
 // A ticket is what settles a delivery that was received.
 type ticket struct {
-	feed *feed
-	id   nsq.MessageID
+	feed   *feed
+	id     nsq.MessageID
+	serial uint64 // of its arrival
 }
 
 func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subscription, error) {
@@ -94,11 +95,11 @@ func (s *subscription) SetWindow(_ context.Context, n int) error {
 
 func (s *subscription) Settle(_ context.Context, outcomes []adapters.Outcome) error {
 	s.mu.Lock()
-	before := len(s.held)
+	before := s.held.Len()
 	for i := range outcomes {
 		s.settle(outcomes[i].Token.Seq, outcomes[i].Op)
 	}
-	if len(s.held) < before {
+	if s.held.Len() < before {
 		s.progressed()
 	}
 	err := s.err
@@ -110,12 +111,9 @@ func (s *subscription) Settle(_ context.Context, outcomes []adapters.Outcome) er
 // settle queues an outcome on the feed that its delivery came by. If that feed
 // is gone nothing is sent, and nsqd delivers the message again.
 func (s *subscription) settle(seq uint64, op adapters.Op) {
-	t, ok := s.held[seq]
-	if !ok {
-		return
-	}
+	t := s.held.Get(seq)
 	if op != adapters.Extend {
-		delete(s.held, seq)
+		s.held.Remove(seq)
 		s.yielding = op == adapters.Release
 	}
 	t.feed.settle(&t.id, op)
@@ -181,9 +179,10 @@ func (s *subscription) Close(ctx context.Context) error {
 func (s *subscription) handBack(ctx context.Context) {
 	_ = s.Stop(ctx) // never fails
 	s.mu.Lock()
-	for _, seq := range slices.Sorted(maps.Keys(s.held)) {
-		s.settle(seq, adapters.Release)
+	for _, t := range slices.SortedFunc(s.held.All(), func(a, b ticket) int { return cmp.Compare(a.serial, b.serial) }) {
+		t.feed.settle(&t.id, adapters.Release)
 	}
+	s.held = slots.Table[ticket]{}
 	s.requeueWaiting()
 	for !s.quiet() {
 		s.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -231,7 +232,7 @@ func TestIdleSubscriptionLetsGo(t *testing.T) {
 	eventually(t, "it has no timer and no buffers", func() bool {
 		sub.mu.Lock()
 		defer sub.mu.Unlock()
-		return sub.alarm.IsZero() && sub.held == nil && sub.queue.items.All() == nil &&
+		return sub.alarm.IsZero() && reflect.ValueOf(sub.held).IsZero() && sub.queue.items.All() == nil &&
 			!slices.ContainsFunc(sub.feeds, func(f *feed) bool { return f.out != nil || f.ready != 1 })
 	})
 }

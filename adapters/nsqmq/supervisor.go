@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/chanmq/chanmq/adapters"
+	"github.com/chanmq/chanmq/internal/slots"
 )
 
 // tick is how often a subscription that holds anything looks at its state.
@@ -91,7 +92,7 @@ func (s *subscription) tend(now time.Time) bool {
 func (s *subscription) review(now time.Time) {
 	moved := s.moved
 	s.moved = false
-	s.stalled = !moved && len(s.held) >= s.window
+	s.stalled = !moved && s.held.Len() >= s.window
 	if s.stored && s.stalled && s.yielding {
 		s.requeueWaiting()
 	}
@@ -104,14 +105,14 @@ func (s *subscription) review(now time.Time) {
 	}
 	if moved || waiting {
 		s.tickAfter(now)
-	} else if s.queue.len() == 0 && len(s.held) == 0 {
+	} else if s.queue.len() == 0 && s.held.Len() == 0 {
 		s.shed()
 	}
 }
 
 // shed frees what a burst left behind.
 func (s *subscription) shed() {
-	s.queue, s.held = queue{}, nil
+	s.queue, s.held = queue{}, slots.Table[ticket]{}
 	for _, f := range s.feeds {
 		if len(f.out) == 0 && f.writing.TryLock() {
 			f.out, f.sent = nil, nil

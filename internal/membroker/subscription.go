@@ -8,6 +8,7 @@ import (
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/agenda"
+	"github.com/chanmq/chanmq/internal/slots"
 	"github.com/chanmq/chanmq/internal/wakeup"
 )
 
@@ -17,10 +18,7 @@ type subscription struct {
 	wake    wakeup.Signal
 	window  int
 	stopped bool
-
-	// A token is an index into held. Each is settled once, so it can be reused.
-	held []*item
-	free []uint64
+	held    slots.Table[*item] // by token
 }
 
 func (c *conn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subscription, error) {
@@ -42,7 +40,7 @@ func (s *subscription) room() int {
 	if s.stopped {
 		return 0
 	}
-	return s.window - (len(s.held) - len(s.free))
+	return s.window - s.held.Len()
 }
 
 func (s *subscription) Receive(ctx context.Context, buf []adapters.Message) (int, error) {
@@ -87,12 +85,7 @@ func (s *subscription) fill(buf []adapters.Message) (n int) {
 		}
 		it.deliveries++
 		it.fill(&buf[n])
-		if last := len(s.free) - 1; last >= 0 {
-			buf[n].Token.Seq, s.free = s.free[last], s.free[:last]
-			s.held[buf[n].Token.Seq] = it
-		} else {
-			buf[n].Token.Seq, s.held = uint64(len(s.held)), append(s.held, it)
-		}
+		buf[n].Token.Seq = s.held.Add(it)
 	}
 	return n
 }
@@ -125,7 +118,7 @@ func (s *subscription) Stop(ctx context.Context) error {
 func (s *subscription) Settle(ctx context.Context, outcomes []adapters.Outcome) error {
 	return s.update(ctx, func() {
 		for _, o := range outcomes {
-			it := s.held[o.Token.Seq]
+			it := s.held.Get(o.Token.Seq)
 			switch o.Op {
 			case adapters.Ack:
 				s.queue.drop(it)
@@ -137,7 +130,7 @@ func (s *subscription) Settle(ctx context.Context, outcomes []adapters.Outcome) 
 			case adapters.Extend:
 				continue
 			}
-			s.held[o.Token.Seq], s.free = nil, append(s.free, o.Token.Seq)
+			s.held.Remove(o.Token.Seq)
 		}
 	})
 }
@@ -158,12 +151,10 @@ func (s *subscription) end() {
 	delete(s.conn.subs, s)
 	q := s.queue
 	q.subs = slices.DeleteFunc(q.subs, func(other *subscription) bool { return other == s })
-	for _, it := range s.held {
-		if it != nil {
-			q.putBack(it)
-		}
+	for it := range s.held.All() {
+		q.putBack(it)
 	}
-	s.held, s.free = nil, nil
+	s.held = slots.Table[*item]{}
 	if s.temporary() && !s.stopped {
 		q.broker.remove(q)
 	}
