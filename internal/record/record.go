@@ -69,11 +69,12 @@ func (r *Record) Header(user map[string]string) map[string]string {
 // Take removes chanmq's headers from m and returns them. It restores the name
 // and ID of the original. A value that cannot be read counts as absent.
 func Take(m *adapters.Message) (r Record) {
+	ours := 0
 	for key, value := range m.Header {
 		if !strings.HasPrefix(key, Prefix) {
 			continue
 		}
-		delete(m.Header, key)
+		ours++
 		switch key {
 		case headerID:
 			r.ID, m.ID = value, value
@@ -99,8 +100,10 @@ func Take(m *adapters.Message) (r Record) {
 			r.Key = value
 		}
 	}
-	if len(m.Header) == 0 {
+	if ours == len(m.Header) {
 		m.Header = nil
+	} else if ours > 0 {
+		maps.DeleteFunc(m.Header, func(key, _ string) bool { return strings.HasPrefix(key, Prefix) })
 	}
 	return r
 }
