@@ -29,7 +29,7 @@ type config struct {
 }
 
 // tables are in the order of the output.
-var tables = []*table{jobTable, latencyTable, rpcTable, codecTable, wideTable, growthTable, idleTable, allocsTable}
+var tables = []*table{jobTable, latencyTable, rpcTable, codecTable, wideTable, ceilingTable, growthTable, idleTable, allocsTable}
 
 func parseFlags(args []string, log io.Writer) (*config, error) {
 	var c config
