@@ -32,8 +32,11 @@ func TestNSQDStoppedWhileDeliveringKeepsEveryMessage(t *testing.T) {
 			_, err = io.WriteString(conn, "RDY 2500\n")
 			check(t, err)
 		}
-		for channel.Depth() == total {
-			time.Sleep(50 * time.Microsecond)
+		// This polls faster than eventually does, so that Stop comes while deliveries are under way.
+		for deadline := time.Now().Add(time.Minute); channel.Depth() == total; time.Sleep(50 * time.Microsecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("gave up waiting until nsqd delivers")
+			}
 		}
 
 		check(t, node.Stop())

@@ -8,14 +8,11 @@ import (
 )
 
 // NSQLookupd is an embedded nsqlookupd. Addr is where nsqds register; clients ask at HTTPAddr.
-type NSQLookupd struct {
-	*lifecycle
-	adjust []func(*nsqlookupd.Options)
-}
+type NSQLookupd struct{ *lifecycle }
 
-// StartNSQLookupd starts an nsqlookupd. Each adjust function edits fresh options before every start.
-func StartNSQLookupd(adjust ...func(*nsqlookupd.Options)) (*NSQLookupd, error) {
-	n := &NSQLookupd{adjust: adjust}
+// StartNSQLookupd starts an nsqlookupd.
+func StartNSQLookupd() (*NSQLookupd, error) {
+	n := new(NSQLookupd)
 	var err error
 	if n.lifecycle, err = newLifecycle("nsqlookupd", 2, n.boot); err != nil {
 		return nil, err
@@ -31,9 +28,6 @@ func (n *NSQLookupd) boot() (func() error, error) {
 	opts.TCPAddress, opts.HTTPAddress = n.Addr(), n.HTTPAddr()
 	opts.BroadcastAddress = "" // given one, nsqd queries it over an HTTP connection that it never closes
 	opts.Logger = log.New(io.Discard, "", 0)
-	for _, adjust := range n.adjust {
-		adjust(opts)
-	}
 	d, err := nsqlookupd.New(opts)
 	if err != nil {
 		return nil, err

@@ -87,11 +87,8 @@ func (v *vm) answer() (string, error) {
 	return value, nil
 }
 
-// stop shuts the node down cleanly, unless it has been killed.
+// stop shuts the node down cleanly.
 func (v *vm) stop() error {
-	if v.cmd.ProcessState != nil {
-		return nil
-	}
 	defer closeFiles(v.questions, v.answers)
 	overdue := time.AfterFunc(patience, func() { _ = v.cmd.Process.Kill() })
 	defer overdue.Stop()
