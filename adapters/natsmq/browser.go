@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,25 +13,11 @@ import (
 	"github.com/chanmq/chanmq/adapters"
 )
 
-const (
-	// A browser asks for at most this many messages at once, and for no more than
-	// could fill so many bytes: the server drops a client that it has too much for.
-	maxReadAhead      = 64
-	maxReadAheadBytes = 16 << 20
-
-	// staleAfter is how long a message that was read ahead is taken to be there.
-	staleAfter = time.Second
-)
-
 // A browser reads a stream by sequence, so it holds nothing at the server.
 type browser struct {
 	*conn
 	stream, subject string
 	next, last      uint64
-
-	ahead  []*storedMessage
-	readAt time.Time
-	found  int // by the last read
 }
 
 type storedMessage struct {
@@ -76,20 +61,16 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 }
 
 func (b *browser) Next(ctx context.Context) (adapters.Message, error) {
-	if time.Since(b.readAt) > staleAfter {
-		b.ahead, b.found = nil, 0
-	}
-	if len(b.ahead) == 0 && b.next <= b.last {
-		if err := b.readAhead(ctx); err != nil {
-			return adapters.Message{}, err
-		}
-	}
-	if len(b.ahead) == 0 {
-		b.next = b.last + 1
+	if b.next > b.last {
 		return adapters.Message{}, io.EOF
 	}
-	stored := b.ahead[0]
-	b.ahead = b.ahead[1:]
+	stored, err := b.get(ctx, b.next)
+	if errors.Is(err, adapters.ErrGone) || err == nil && stored.Seq > b.last {
+		b.next = b.last + 1
+		return adapters.Message{}, io.EOF
+	} else if err != nil {
+		return adapters.Message{}, err
+	}
 	b.next = stored.Seq + 1
 	id := b.identify(stored)
 	m := adapters.Message{Name: stored.Subject, ID: id, Body: stored.Data, Token: adapters.Token{Seq: stored.Seq, Ref: id}}
@@ -99,36 +80,6 @@ func (b *browser) Next(ctx context.Context) (adapters.Message, error) {
 		decodeHeader(&m, header, false)
 	}
 	return m, nil
-}
-
-// readAhead asks for the next few sequences at once. Those before a gap all bring
-// the message after it, so it asks for twice as many as it last found.
-func (b *browser) readAhead(ctx context.Context) error {
-	width := max(min(2*b.found, maxReadAhead, maxReadAheadBytes/max(b.maxPayload, 1)), 1)
-	answers := make([]struct {
-		*storedMessage
-		err error
-	}, min(uint64(width), b.last-b.next+1))
-	var asking sync.WaitGroup
-	for i := range answers {
-		asking.Go(func() { answers[i].storedMessage, answers[i].err = b.get(ctx, b.next+uint64(i)) })
-	}
-	asking.Wait()
-
-	var ahead []*storedMessage
-	next := b.next
-	for _, a := range answers {
-		if errors.Is(a.err, adapters.ErrGone) || a.err == nil && a.Seq > b.last {
-			break
-		} else if a.err != nil {
-			return a.err
-		}
-		if a.Seq >= next {
-			ahead, next = append(ahead, a.storedMessage), a.Seq+1
-		}
-	}
-	b.ahead, b.found, b.readAt = ahead, len(ahead), time.Now()
-	return nil
 }
 
 func (b *browser) identify(m *storedMessage) string {
