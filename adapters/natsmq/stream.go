@@ -58,19 +58,14 @@ func (c *conn) findStreams(ctx context.Context, a adapters.Address) ([]*stream, 
 		}
 		return []*stream{s}, err
 	}
-	// Streams cannot overlap, so if ours has all of a there is no other.
-	ours, err := c.streamInfo(ctx, streamName(a))
-	switch {
-	case hasCode(err, codeStreamNotFound):
-		ours = hiddenStream(streamName(a))
-	case err != nil:
-		return nil, err
-	case !ours.hidden && ours.captures(a.Name):
-		return []*stream{ours}, nil
-	}
 	names, err := c.streamNames(ctx, a.Name)
 	if isDenied(err) {
-		return []*stream{ours}, nil // all that is left is to hope
+		// All that is left is to hope that it is one of ours.
+		s, err := c.streamInfo(ctx, streamName(a))
+		if hasCode(err, codeStreamNotFound) {
+			return []*stream{hiddenStream(streamName(a))}, nil
+		}
+		return []*stream{s}, err
 	}
 	if err != nil {
 		return nil, err
