@@ -13,37 +13,46 @@ const (
 	enough  = 64 // items, beyond which a larger batch saves little
 	longest = 3 * time.Millisecond
 
-	// maxSkips is the most batches between two tries, while trying gains nothing.
-	maxSkips = 255
+	// patience is how many tries in a row may gain nothing.
+	patience = 4
+
+	// A yield is slow while other goroutines compute. The writer then goes without
+	// for so many times as long.
+	restFactor = 100
 )
 
 // A Writer is the state of one writing goroutine. The zero value is ready to use.
 type Writer struct {
-	skips int // after the next try, should it fail
-	left  int // until that try
+	tries     int // that are left; none until items are seen to come together
+	restUntil time.Time
 }
 
 // Linger lets other goroutines run for as long as that makes a small batch grow.
-// It never sleeps, so with a processor to spare it returns at once.
+// It never sleeps, so with a processor to spare it returns at once, and it does
+// not yield at all while items come one by one.
 func (w *Writer) Linger(size func() int) {
-	if w.left > 0 {
-		w.left--
-		return
-	}
 	first := size()
-	if first == 0 || first >= enough {
+	if first > 1 {
+		w.tries = patience
+	}
+	if w.tries == 0 || first == 0 || first >= enough {
 		return
 	}
-	began, latest, took := time.Now(), first, time.Duration(0)
+	began := time.Now()
+	if began.Before(w.restUntil) {
+		return
+	}
+	latest, took := first, time.Duration(0)
 	for before := 0; latest > before && latest < enough && took < longest; {
 		runtime.Gosched()
 		before, latest, took = latest, size(), time.Since(began)
 	}
-	// A try fails where each value waits for the one before, and where a yield is
-	// slow because other goroutines compute.
-	if latest <= first || took >= 2*longest {
-		w.left, w.skips = w.skips, min(2*w.skips+1, maxSkips)
-	} else {
-		w.skips = 0
+	switch {
+	case took >= 3*longest:
+		w.tries, w.restUntil = 0, began.Add(restFactor*took)
+	case latest > first:
+		w.tries = patience
+	default:
+		w.tries--
 	}
 }
