@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// MaxBytes is how much body a window holds before it is full.
+	// MaxBytes is how much body and header a window holds before it is full.
 	MaxBytes = 16 << 20
 
 	batchCount = 1024
@@ -81,7 +81,8 @@ func (w *Window[E]) Add(m *adapters.Message, entry E) (began bool) {
 	if n := len(w.batches); n > 0 {
 		b = w.batches[n-1]
 	}
-	if b == nil || b.sealed || len(b.Messages) == batchCount || len(b.arena)+len(m.Body) > batchBytes {
+	size := sizeOf(m)
+	if b == nil || b.sealed || len(b.Messages) == batchCount || max(b.bytes, len(b.arena))+size > batchBytes {
 		b, began = w.begin(), true
 	}
 	start := len(b.arena)
@@ -89,11 +90,21 @@ func (w *Window[E]) Add(m *adapters.Message, entry E) (began bool) {
 	b.Messages = append(b.Messages, *m)
 	b.Messages[len(b.Messages)-1].Body = slices.Clip(b.arena[start:])
 	b.Entries = append(b.Entries, entry)
-	b.bytes += len(m.Body)
-	w.bytes += len(m.Body)
+	b.bytes += size
+	w.bytes += size
 	w.count++
 	w.added++
 	return began
+}
+
+func sizeOf(m *adapters.Message) int {
+	size := len(m.Body)
+	if m.Header != nil { // even a range over nothing costs
+		for key, value := range m.Header {
+			size += len(key) + len(value)
+		}
+	}
+	return size
 }
 
 func (w *Window[E]) begin() *Batch[E] {
@@ -135,7 +146,7 @@ func (w *Window[E]) split(i int) *Batch[E] {
 	rest := w.batches[i]
 	head := &Batch[E]{
 		Messages: slices.Clone(rest.Messages[:1]), Entries: slices.Clone(rest.Entries[:1]),
-		first: rest.first, bytes: len(rest.Messages[0].Body),
+		first: rest.first, bytes: sizeOf(&rest.Messages[0]),
 	}
 	// The head's body stays in the arena, which therefore cannot be reused.
 	rest.Messages, rest.Entries, rest.arena = rest.Messages[1:], rest.Entries[1:], nil
@@ -179,18 +190,21 @@ func (w *Window[E]) Trim() { w.spares = nil }
 // keep removes the unwanted messages of b, and b itself if that is all of them.
 // It reports whether any are left.
 func (w *Window[E]) keep(b *Batch[E], wanted func(*adapters.Message, *E) bool) bool {
-	kept, bytes := 0, 0
+	kept, bytes := 0, b.bytes
 	for i := 0; wanted != nil && i < len(b.Messages); i++ {
 		m := &b.Messages[i]
 		if !wanted(m, &b.Entries[i]) {
+			bytes -= sizeOf(m)
 			continue
 		}
 		m.Err = nil
-		bytes += len(m.Body)
 		if kept != i {
 			b.Messages[kept], b.Entries[kept] = *m, b.Entries[i]
 		}
 		kept++
+	}
+	if kept == 0 {
+		bytes = 0
 	}
 	w.count -= len(b.Messages) - kept
 	w.bytes -= b.bytes - bytes

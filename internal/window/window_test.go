@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -32,6 +33,23 @@ func TestFullByCountOrBytes(t *testing.T) {
 			t.Errorf("limit %d, bodies of %d: full at %d, want %d", c.limit, c.size, w.Len(), c.want)
 		}
 	}
+}
+
+func TestHeadersCountUntilTheyLeave(t *testing.T) {
+	w := window.Window[int]{Limit: 4096}
+	fill := func() {
+		for m := (&adapters.Message{Header: map[string]string{"k": strings.Repeat("v", 32<<10-1)}}); !w.Full(); {
+			w.Add(m, int(w.Mark()))
+		}
+		if w.Len() != 512 {
+			t.Fatalf("full at %d messages with 32 KiB of headers, want 512", w.Len())
+		}
+	}
+	fill()
+	w.Filter(func(_ *adapters.Message, n *int) bool { return *n%2 == 0 })
+	w.Land(w.Next(true, all), nil)
+	w.Land(w.Next(false, all), nil)
+	fill()
 }
 
 // The model is the list of what is unconfirmed, and which of that is flying.
