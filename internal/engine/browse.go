@@ -73,23 +73,24 @@ func (w *Walk) serve(ctx context.Context, conn adapters.Conn) error {
 }
 
 // do runs op with the browser. If ctx ends meanwhile, so does the walk.
-func (w *Walk) do(ctx context.Context, op func(context.Context, adapters.Browser) error) error {
+func (w *Walk) do(ctx context.Context, op func(context.Context, adapters.Browser) error) (err error) {
 	l, err := w.borrow(ctx)
 	if err != nil {
 		return err
 	}
 	stop := context.AfterFunc(ctx, func() { w.abort(ctx.Err()) })
+	defer func() { // even after a panic, or closing would wait for ever
+		aborted := !stop()
+		if w.loan <- l; aborted {
+			if <-w.done; err != nil {
+				err = ctx.Err()
+			}
+		}
+	}()
 	err = op(l.ctx, l.browser)
-	aborted := !stop()
 	if err != nil && err != io.EOF && !adapters.Permanent(err) { //nolint:errorlint // a wrapped EOF is a socket's
 		l.err = err
 		w.retire()
-	}
-	w.loan <- l
-	if aborted {
-		if <-w.done; err != nil {
-			return ctx.Err()
-		}
 	}
 	return err
 }
