@@ -8,7 +8,7 @@ import (
 var ceilingTable = &table{
 	section: "ceiling", title: "Ceilings", rounds: 3, share: 0.4, matches: ceilingMatches,
 	about: "How far a client could go. `Sender.C` has to be unbuffered, so the hand-tuned client is put behind such a channel and " +
-		"does nothing else differently. On JetStream it asks for no confirmations, which leaves only the server's own work. " +
+		"does nothing else differently. On JetStream it asks for no confirmations, which no way of confirming could beat. " +
 		"A ratio is to the last row of its case.",
 	columns: []column{brokerColumn, caseColumn, contenderColumn, rateColumn, ratioColumn},
 }
