@@ -52,19 +52,19 @@ func TestManyReceiversDoNotOverflowTheLink(t *testing.T) {
 }
 
 func TestStopAmidABacklogKeepsTheOrder(t *testing.T) {
-	const total = 1000
+	const window, total = 1000, 1001 // the server is sure to tell of a backlog only if some was never delivered
 	s := chanmqtest.JetStream(t)
 	ctx := limited(t)
 	_, js := plain(t, s.DirectURL())
-	conn, _ := dial(t, s.URL()+"?ack_wait=1h")
+	conn, _ := dial(t, s.URL()+"?ack_wait=1h&timeout=1m")
 	last := subscribe(t, conn, queue)
 	fill(t, js, "q", 0, total)
 	for range 5 {
 		sub := must(conn.Subscribe(ctx, queue))(t)
-		check(t, sub.SetWindow(ctx, total))
+		check(t, sub.SetWindow(ctx, window))
 		held := receive(t, sub, 1)
 		check(t, sub.Stop(ctx))
-		for buf := make([]adapters.Message, total); ; clear(buf) {
+		for buf := make([]adapters.Message, window); ; clear(buf) {
 			n, err := sub.Receive(ctx, buf)
 			if err != nil {
 				break
@@ -78,6 +78,26 @@ func TestStopAmidABacklogKeepsTheOrder(t *testing.T) {
 	for i, m := range receive(t, last, total) {
 		equal(t, "the next message", string(m.Body), fmt.Sprint(i))
 	}
+}
+
+// A consumer that replays at the original pace stands in for a busy one: it
+// answers requests while its next message waits.
+func TestStopWaitsForASlowConsumer(t *testing.T) {
+	s := chanmqtest.JetStream(t)
+	ctx := limited(t)
+	_, js := plain(t, s.DirectURL())
+	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "Q", Subjects: []string{"q"}}))(t)
+	fill(t, js, "q", 0, 1)
+	time.Sleep(300 * time.Millisecond) // the pause under test
+	fill(t, js, "q", 1, 3)
+	must(js.CreateConsumer(ctx, "Q", jetstream.ConsumerConfig{Durable: "q", AckWait: time.Hour, ReplayPolicy: jetstream.ReplayOriginalPolicy}))(t)
+	conn, _ := dial(t, s.URL()+"?timeout=1m")
+
+	sub := subscribe(t, conn, queue)
+	check(t, sub.SetWindow(ctx, 2))
+	receive(t, sub, 1)
+	check(t, sub.Stop(ctx))
+	equal(t, "the message that was on its way", string(receive(t, sub, 1)[0].Body), "1")
 }
 
 func TestRetryKeepsItsDelayOnAConsumerWithBackOff(t *testing.T) {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
+
+	"github.com/chanmq/chanmq/internal/backoff"
 )
 
 func (p *puller) abandonPulls() {
@@ -55,7 +58,8 @@ func (p *puller) cancelPulls(ctx context.Context) error {
 // delivered again ahead of the earlier ones that we hand back.
 func (p *puller) finishPulls(ctx context.Context) bool {
 	const patience = 4 // rounds in a row without a delivery
-	backlog := true
+	backlog, certain := true, false
+	pause, spare := time.Millisecond, p.Timeout/5
 	for still, owed := 0, p.owed(); owed > 0; {
 		// A pull that it must refuse is read after ours, and answered after what
 		// it has sent.
@@ -67,8 +71,13 @@ func (p *puller) finishPulls(ctx context.Context) bool {
 		if owed = p.owed(); owed != before {
 			still = 0
 		}
-		if !backlog || owed == 0 || still == patience {
+		if !backlog || owed == 0 || still >= patience && (!certain || spare == 0) {
 			break
+		}
+		if still >= patience { // a busy server can answer many times before it delivers again
+			pause = min(2*pause, spare)
+			spare -= pause
+			backoff.Sleep(ctx, pause)
 		}
 		o, err := p.consumerInfo(ctx, p.stream, p.consumer)
 		if err != nil {
@@ -77,9 +86,17 @@ func (p *puller) finishPulls(ctx context.Context) bool {
 		// What others handed back counts as pending an ack, like what they hold.
 		p.mu.Lock()
 		backlog = o.NumPending > 0 || o.NumAckPending > p.credit.unsettled
+		certain = willDeliver(o) && !p.feed.draining.Load()
 		p.mu.Unlock()
 	}
 	return true
+}
+
+// willDeliver reports whether o has new messages, and nothing keeps it from
+// sending them.
+func willDeliver(o *consumer) bool {
+	limit := o.Config.MaxAckPending
+	return o.NumPending > 0 && !o.Paused && (limit <= 0 || o.NumAckPending < limit)
 }
 
 // owed returns the bytes that the open pulls may still bring. Each of those pulls
