@@ -72,11 +72,17 @@ func testLinkLostDuringLoginIsAnOutage(h *host) {
 func testSeveralURLs(h *host) {
 	dead := must(servers.ReservePort())(h)
 	defer dead.Release()
+	h.cfg.URL = h.url("guest:guest", dead.Addr()+","+h.node.Addr())
+	check(h, h.dial().conn.Ping(h.ctx))
+
+	// The live node is left out here, as it might miss so short a limit too.
 	silent := must(net.Listen("tcp", "127.0.0.1:0"))(h)
 	defer silent.Close()
-	h.cfg.URL = h.url("guest:guest", dead.Addr()+","+silent.Addr().String()+","+h.node.Addr())
-	h.cfg.DialTimeout = 2 * time.Second
-	check(h, h.dial().conn.Ping(h.ctx))
+	h.cfg.URL = h.url("guest:guest", silent.Addr().String()+","+dead.Addr())
+	h.cfg.DialTimeout = time.Second
+	if err := h.refusedDial(h.cfg); adapters.Permanent(err) || !strings.Contains(err.Error(), dead.Addr()) {
+		h.Errorf("got %v, want the outage of the node after the silent one", err)
+	}
 }
 
 func testReadOnlyUser(h *host) {
