@@ -55,10 +55,10 @@ func TestBroker(t *testing.T) {
 		})
 	}
 	for _, test := range []func(*host){
-		testAutoDeleteQueueSurvivesResizing, testGatheredAcksGoOutUnprompted,
+		testAutoDeleteQueueSurvivesResizing, testGatheredAcksGoOutUnprompted, testShrinkingWaitsForASlowQueue,
 		testDelayedCopyReachesOneGroup, testUnheardDelayedTopicHoldsNothingUp, testDelayToLongestQueueName,
 		testDelayBeyondLongestTTL,
-		testDeliveryLimitDropsNothing, testBrowsingOutlastsDeliveryLimit,
+		testDeliveryLimitDropsNothing, testBrowsingOutlastsDeliveryLimit, testBrowsingWaitsForASlowQueue,
 		testBadMessageCostsNoOther, testBrokersOwnSizeLimit, testFullQueueRefusesOnlyTheExcess, testDeletedQueueIsNotConfirmed,
 		testWildcards, testWireFormat, testOnlyUnroutedRequestsHaveNoResponders, testReplyWithNowhereToGo,
 		testRefusedLogins, testLinkLostDuringLoginIsAnOutage, testSeveralURLs, testReadOnlyUser,

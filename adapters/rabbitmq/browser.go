@@ -17,6 +17,9 @@ import (
 // again, which they never do if a consumer takes them first.
 const maxReturnWait = 2 * time.Second
 
+// maxCounts ends a walk over a link so slow that every count of zero is in doubt.
+const maxCounts = 8
+
 // A browser walks a queue by taking its messages without settling them. It keeps
 // only their tags, and hands them back on Close.
 type browser struct {
@@ -28,6 +31,8 @@ type browser struct {
 	asked   bool               // an answer is owed
 	ahead   *wire.Message      // taken early, for Next
 	left    int                // how many more to take
+	counts  int                // how often left has been set
+	unsure  bool               // the last count may have timed out at the broker
 	acked   int                // since the last basic.get
 	held    map[uint64]struct{}
 }
@@ -63,10 +68,14 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 // that question ahead of requeueing what an earlier walk held, but not a get.
 func (b *browser) count(ctx context.Context) (err error) {
 	if b.ahead, err = b.get(ctx); b.ahead == nil {
+		b.unsure = err != nil
 		return err
 	}
 	b.held[b.ahead.Tag] = struct{}{}
+	asked := time.Now()
 	b.left, err = b.ready(ctx)
+	b.counts++
+	b.unsure = b.left == 0 && (err != nil || time.Since(asked) >= countTimeout) && b.counts < maxCounts
 	b.left++
 	return err
 }
@@ -79,6 +88,11 @@ func (b *browser) answered(d *wire.Message) {
 }
 
 func (b *browser) Next(ctx context.Context) (m adapters.Message, err error) {
+	if b.left == 0 && b.unsure {
+		if err := b.count(ctx); err != nil {
+			return m, err
+		}
+	}
 	for b.left > 0 {
 		d, err := b.get(ctx)
 		if err != nil {
@@ -101,7 +115,7 @@ func (b *browser) Next(ctx context.Context) (m adapters.Message, err error) {
 		d.Free()
 		return m, nil
 	}
-	b.left = 0
+	b.left, b.unsure = 0, false
 	return m, io.EOF
 }
 

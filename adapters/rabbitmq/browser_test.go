@@ -1,9 +1,15 @@
 package rabbitmq_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"io"
+	"net"
+	"slices"
 	"strconv"
+	"sync"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -62,4 +68,35 @@ func testBrowsingOutlastsDeliveryLimit(h *host) {
 		equal(h, "headers", len(seen[0].Header), 0)
 		check(h, b.Close(h.ctx))
 	}
+}
+
+// watchedConn shows what it has read before it passes that on.
+type watchedConn struct {
+	net.Conn
+	saw func([]byte)
+}
+
+func (c watchedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.saw(p[:n])
+	return n, err
+}
+
+// The queue stalls once it has given up its first message, as the walk asks how many follow.
+func testBrowsingWaitsForASlowQueue(h *host) {
+	h.cfg.Queue.Quorum = true
+	const body = "a failure"
+	h.dial().send(queue("q"), slices.Repeat([]adapters.Message{{Name: "q", Body: []byte(body)}}, 3)...)
+	stall := sync.OnceFunc(func() { h.stall("q", 600*time.Millisecond) })
+	h.cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return watchedConn{conn, func(read []byte) {
+			if bytes.Contains(read, []byte(body)) {
+				stall()
+			}
+		}}, err
+	}
+	b, seen := h.dial().walk("q")
+	equal(h, "messages seen", len(seen), 3)
+	check(h, b.Close(h.ctx))
 }

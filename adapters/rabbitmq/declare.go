@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -61,6 +62,10 @@ func (ch *channel) ensureQueue(name string, q Queue) (created bool, err error) {
 	})
 	return created, err
 }
+
+// countTimeout is how long RabbitMQ waits for a quorum queue to count its messages
+// and consumers. After that it answers that there are none of either.
+const countTimeout = 250 * time.Millisecond
 
 // ready returns how many of a queue's messages wait for a consumer.
 func (ch *channel) ready(queue string) (int, error) {

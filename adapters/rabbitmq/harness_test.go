@@ -118,6 +118,13 @@ func (h *host) eval(format string, args ...any) string {
 	return must(h.node.Eval(fmt.Sprintf(format, args...)))(h)
 }
 
+// stall keeps a quorum queue's process from running for d, as a busy node would.
+func (h *host) stall(queue string, d time.Duration) {
+	h.Helper()
+	h.eval(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {Name, _} = amqqueue:get_pid(Q),
+		ok = sys:suspend(Name), {ok, _} = timer:apply_after(%d, sys, resume, [Name])`, h.vhost, queue, d.Milliseconds())
+}
+
 // addUser makes a user with the password "hunter2" and these permission patterns.
 func (h *host) addUser(configure, write, read string) (userinfo string) {
 	h.Helper()

@@ -28,8 +28,9 @@ const (
 	// free, so that each does not cost a consumer.
 	topUpDelay = 50 * time.Millisecond
 
-	// Consumers are at rest when they are full, or nothing has come for restTime.
-	// They are cancelled regardless after maxRestWait, or maxRestBytes of arrivals.
+	// Consumers are at rest when they are full, or nothing has come for restTime
+	// and the queue has nothing for them. They are cancelled regardless after
+	// maxRestWait, or maxRestBytes of arrivals.
 	restTime     = 25 * time.Millisecond
 	maxRestWait  = time.Second
 	maxRestBytes = 16 << 20
@@ -119,7 +120,9 @@ func (s *subscription) widen() error {
 	}
 	if smallest != nil {
 		s.flushAcks()
-		s.rest(smallest)
+		if err := s.rest(smallest); err != nil {
+			return err
+		}
 	}
 	if err := s.cancel(smallest); err != nil {
 		return err
@@ -138,7 +141,9 @@ func (s *subscription) narrow() error {
 			break
 		}
 		if i == len(extra)-1 {
-			s.rest(extra)
+			if err := s.rest(extra); err != nil {
+				return err
+			}
 		}
 		if err := s.cancel(extra[i : i+1]); err != nil {
 			return err
@@ -155,7 +160,7 @@ func (s *subscription) spareNow() int {
 
 // rest waits until no delivery is on its way to the consumers. Its caller is the
 // one who settles, so they get no new credit meanwhile.
-func (s *subscription) rest(consumers []*consumer) {
+func (s *subscription) rest(consumers []*consumer) error {
 	look := func() (full bool, received int) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -164,13 +169,33 @@ func (s *subscription) rest(consumers []*consumer) {
 	full, atStart := look()
 	start := time.Now()
 	last, lastAt := atStart, start
-	for !full && time.Since(lastAt) < restTime && time.Since(start) < maxRestWait && last-atStart < maxRestBytes {
+	for !full && time.Since(start) < maxRestWait && last-atStart < maxRestBytes {
+		if asked := time.Now(); asked.Sub(lastAt) >= restTime {
+			if behind, err := s.behind(); err != nil || !behind {
+				return err
+			}
+			lastAt = time.Now()
+			start = start.Add(lastAt.Sub(asked)) // a node that has stalled needs its time afterwards
+		}
 		time.Sleep(time.Millisecond)
 		var received int
 		if full, received = look(); received != last {
 			last, lastAt = received, time.Now()
 		}
 	}
+	return nil
+}
+
+// behind reports whether a silent queue has yet to feed consumers that have room.
+func (s *subscription) behind() (bool, error) {
+	s.mu.Lock()
+	feedsAll := s.feeding.known
+	s.mu.Unlock()
+	if !feedsAll { // it may have a single active consumer
+		return false, nil
+	}
+	q, err := s.ch.control.QueueDeclarePassive(s.queue, false, false, false, false, nil)
+	return q.Messages > 0 || q.Consumers == 0, err // see countTimeout
 }
 
 func (s *subscription) consume(prefetch int) error {

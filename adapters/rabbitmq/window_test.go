@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"sync"
+	"time"
 
 	"github.com/chanmq/chanmq/adapters"
 )
@@ -50,10 +52,15 @@ func testResizingKeepsOrder(h *host) {
 		}
 		published <- err
 	}()
+	awaitPublisher := sync.OnceFunc(func() { check(h, next(h, published)) })
 
 	windows := []int{2, 4, 8, 16, 32, 64, 128, 256, 100, 3, 512, 1024, 64, 1, 7, 200, 20}
 	buf := make([]adapters.Message, 100)
 	for have, resized := 0, 0; have < total; {
+		// A quorum queue takes back a message that comes just as its idle consumer is cancelled.
+		if h.cfg.Queue.Quorum && have > total/2-2*slices.Max(windows) {
+			awaitPublisher()
+		}
 		clear(buf)
 		got := buf[:must(r.Receive(h.ctx, buf))(h)]
 		inOrder(h, got, have)
@@ -63,10 +70,24 @@ func testResizingKeepsOrder(h *host) {
 		}
 		r.settle(adapters.Ack, got...)
 	}
-	check(h, next(h, published))
+	awaitPublisher()
 	check(h, r.Close(h.ctx))
 	out.send(queue("q"), adapters.Message{Name: "q", Body: []byte("last")})
 	equal(h, "what follows the acked", string(h.get("q").Body), "last")
+}
+
+// The queue is silent not because it is empty, but because it has yet to see the acks.
+func testShrinkingWaitsForASlowQueue(h *host) {
+	h.cfg.Queue.Quorum = true
+	s := h.dial()
+	s.send(queue("q"), numbered("q", 500)...)
+	r := s.subscribe(queue("q"), 200)
+	held := r.read(200)
+	h.stall("q", 600*time.Millisecond)
+	r.settle(adapters.Ack, held...)
+	r.resize(10)
+	r.resize(300)
+	inOrder(h, r.read(300), 200)
 }
 
 func testWindowCoversAllConsumers(h *host) {
