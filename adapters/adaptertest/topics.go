@@ -1,6 +1,7 @@
 package adaptertest
 
 import (
+	"context"
 	"strconv"
 
 	"github.com/chanmq/chanmq"
@@ -22,9 +23,32 @@ var topicTests = []test{
 func receiversShareTheWork(e *env) {
 	const n = 200
 	e.onKinds(queues, groups, func(e *env, address bind.Address[int]) {
-		got := consume(recv(e, e.connect(), address), recv(e, e.connect(), address))
+		var (
+			got    tally
+			shares [2]tally
+		)
+		// A quick receiver may rightly take everything, so neither gets past its
+		// first message until the other has one.
+		bothBusy := make(chan struct{})
+		for i := range shares {
+			r := recv(e, e.connect(), address)
+			async(func() error {
+				return r.Each(1, func(ctx context.Context, m *bind.Msg[int]) error {
+					shares[i].add(m.Value)
+					select {
+					case <-bothBusy:
+					case <-e.ctx.Done():
+					}
+					return got.handle(ctx, m)
+				})
+			})
+		}
 		e.fill(address, 0, n)
-		e.expectAllOnce(got, 0, n)
+		e.eventually("both receivers to be given work", func() bool {
+			return shares[0].distinct() > 0 && shares[1].distinct() > 0
+		})
+		close(bothBusy)
+		e.expectAllOnce(&got, 0, n)
 	})
 }
 
