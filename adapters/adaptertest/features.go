@@ -22,6 +22,7 @@ const (
 	delays       // of sends to a work address
 	sharing      // several receivers of one queue
 	processes    // other processes can reach the broker
+	acksRemove   // a message stays at the broker until its ack arrives
 	killProof    // what a killed receiver held is still at the broker
 	noResponders // the broker can tell
 	sizeLimit
@@ -71,6 +72,7 @@ func (e *env) learnFeatures() {
 		delays:       e.traits.Delays,
 		sharing:      !e.target.SoleReceiver,
 		processes:    !e.target.InProcess,
+		acksRemove:   !e.target.LosesOnKill,
 		killProof:    !e.target.InProcess && !e.target.LosesOnKill,
 		noResponders: e.target.NoResponders,
 		sizeLimit:    e.target.MaxMessage > 0,

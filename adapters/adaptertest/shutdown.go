@@ -2,6 +2,7 @@ package adaptertest
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/chanmq/chanmq"
@@ -18,6 +19,7 @@ var shutdownTests = []test{
 	{timed, always, closeDoesNotWaitForHeldMessages},
 	{timed, always, drainDeadlineSaysWhatWasUnsettled},
 	{timed, always, drainOnAFrozenLinkHandsValuesBack},
+	{timed, queues | acksRemove, drainSaysWhenAcksWentIntoADeadLink},
 	{timed, always, closeOnAFrozenLinkKeepsItsLimit},
 	{heavy, always, closeAmidUnreadConfirmations},
 }
@@ -144,6 +146,31 @@ func drainDeadlineSaysWhatWasUnsettled(e *env) {
 func drainOnAFrozenLinkHandsValuesBack(e *env) {
 	const limit = 2 * time.Second
 	e.stopOnAFrozenLink(limit, func(c *client) error { return c.Drain(e.timeout(limit)) })
+}
+
+func drainSaysWhenAcksWentIntoADeadLink(e *env) {
+	e.isolate()
+	address := e.work()
+	e.fill(address, 0, 1)
+	r := recv(e, e.connect(), address)
+	m := e.take(r, 0)
+	drained := async(func() error { return r.Drain(e.ctx) })
+	closes(e, r.C)
+
+	e.freeze()
+	m.Ack()
+	// Elsewhere the heartbeats end the link: NSQ's only receipt for an ack is
+	// that it hangs up, which a cut would imitate.
+	if !e.has(processes) {
+		e.server.Cut()
+	}
+	const doubt = "acks may not have reached the broker"
+	if err := next(e, drained); err == nil || !strings.Contains(err.Error(), doubt) {
+		e.Fatalf("got error %v, want one that says %q", err, doubt)
+	}
+
+	e.server.Cut()
+	e.take(recv(e, e.direct(), address), 0).Ack()
 }
 
 func closeOnAFrozenLinkKeepsItsLimit(e *env) {
