@@ -175,7 +175,7 @@ func unansweredCallTimesOut(e *env) {
 }
 
 func deadlineReachesTheResponder(e *env) {
-	const ofClient, ofCall = 20 * time.Second, 5 * time.Second
+	const ofClient, ofCall = 3 * ample, ample
 	responder, client := e.service(bind.WithTimeout(ofClient))
 	expect := func(ctx context.Context, limit time.Duration) context.Context {
 		e.Helper()
@@ -196,17 +196,20 @@ func deadlineReachesTheResponder(e *env) {
 }
 
 func expiredRequestIsNotHandedOver(e *env) {
-	const fresh = 100
+	const fresh, limit = 100, time.Second
 	service, c := newService(), e.connect()
 	responder := serve(e, e.connect(), service)
-	impatient := caller(e, c, service, bind.WithTimeout(time.Second))
+	impatient := caller(e, c, service, bind.WithTimeout(limit))
 	var last *bind.Future[int]
 	for n := range 20 { // some wait in the responder's prefetch, and some at the broker
 		last = impatient.Go(e.ctx, n)
 	}
 	_, err := last.Wait(e.ctx)
 	e.wantErr(err, chanmq.ErrTimeout)
-	time.Sleep(4 * moment)
+	// A relative time-out may begin again at the broker, and once more at the
+	// responder, so the wait counts from when the broker has them all.
+	e.ok(c.Flush(e.ctx))
+	time.Sleep(2*limit + slack)
 
 	f := caller(e, c, service).Go(e.ctx, fresh)
 	req := next(e, responder.C)

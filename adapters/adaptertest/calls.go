@@ -221,7 +221,7 @@ func respondersShareTheLoad(e *env) {
 func lateAnswerIsDiscarded(e *env) {
 	const callers = 100
 	responder, client := e.service()
-	impatient := async(func() error { _, err := client.Call(e.timeout(slack), -1); return err })
+	impatient := async(func() error { _, err := client.Call(e.timeout(ample), -1); return err })
 	late := next(e, responder.C)
 
 	answers := make([]int, callers)

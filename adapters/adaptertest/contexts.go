@@ -10,7 +10,7 @@ import (
 // Promises 8 and 9: who closes a channel, and what the end of a context means.
 var contextTests = []test{
 	{quick, always, cancelStopsIntakeButNotHeldMessages},
-	{quick, always, deadlineEndsAReceiverAndSaysSo},
+	{timed, always, deadlineEndsAReceiverAndSaysSo},
 	{quick, services, cancelStopsAResponderButNotHeldRequests},
 	{quick, always, senderOutlivesItsContext},
 	{quick, always, closeEndsEveryChannelAndCall},
@@ -42,7 +42,7 @@ func cancelStopsIntakeButNotHeldMessages(e *env) {
 func deadlineEndsAReceiverAndSaysSo(e *env) {
 	address, c := e.work(), e.connect()
 	e.ok(recv(e, c, address).Close()) // so that the next bind has little to do
-	r, err := bind.Recv(e.timeout(slack), c.Conn, address)
+	r, err := bind.Recv(e.timeout(ample), c.Conn, address)
 	e.ok(err)
 	closes(e, r.C)
 	e.wantErr(r.Err(), context.DeadlineExceeded)

@@ -23,6 +23,10 @@ const (
 	// slack is what a busy machine may add to a stated time limit.
 	slack = 4 * time.Second
 
+	// ample is a time-out that a test first works within, and then waits out. It
+	// leaves room for a few round trips on a busy machine.
+	ample = 10 * time.Second
+
 	// closeLimit is the time that Close promises to keep to.
 	closeLimit = 10 * time.Second
 

@@ -22,17 +22,18 @@ var gatherTests = []test{
 // A panel is three responders to one survey, and their client.
 type panel struct {
 	*bind.Requester[int, int]
+	conn       *client // the Requester's alone
 	responders []*bind.Responder[int, int]
 }
 
 func (e *env) panel(opts ...bind.ClientOption) *panel {
 	e.Helper()
 	survey, shared := bind.Survey[int, int](newName()), e.direct()
-	p := &panel{}
+	p := &panel{conn: e.connect()}
 	for _, c := range []*client{shared, shared, e.direct()} {
 		p.responders = append(p.responders, serve(e, c, survey))
 	}
-	p.Requester = caller(e, e.connect(), survey, opts...)
+	p.Requester = caller(e, p.conn, survey, opts...)
 	return p
 }
 
@@ -83,15 +84,27 @@ func gatherEndsOnTheContext(e *env) {
 }
 
 func firstReplyToASurveyWins(e *env) {
-	p := e.panel()
-	for n := range 3 {
+	p := e.panel(bind.WithTimeout(testLimit))
+	var replies uint64
+	for n := range p.responders {
 		f := p.Go(e.ctx, n)
 		requests := e.asked(p)
 		requests[n].Reply(answer(n))
 		e.expectAnswer(f, n)
+
+		// The others reply while the next call waits. That is answered only once
+		// they have arrived, so by its end they have been dealt with.
+		const later = 100
+		waiting := p.Go(e.ctx, later)
+		unanswered := e.asked(p)
 		for _, req := range requests {
 			req.Reply(-1)
 		}
+		replies += uint64(len(requests))
+		e.eventually("the late replies", func() bool { return p.conn.Stats().Received >= replies })
+		unanswered[n].Reply(answer(later))
+		replies++
+		e.expectAnswer(waiting, later)
 		e.expectAnswer(f, n)
 	}
 }
@@ -109,7 +122,7 @@ func (e *env) expectGatherToFail(replies <-chan *bind.Future[int], want error) {
 }
 
 func gatherEndsOnTheGap(e *env) {
-	const gap = 3 * time.Second
+	const gap = ample
 	p := e.panel()
 	replies := p.Gather(e.ctx, 0, bind.WithGap(gap))
 	requests := e.asked(p)
@@ -122,7 +135,7 @@ func gatherEndsOnTheGap(e *env) {
 }
 
 func gatherEndsOnTheTimeout(e *env) {
-	const limit = 5 * time.Second
+	const limit = ample
 	p := e.panel(bind.WithTimeout(limit))
 	start := time.Now()
 	replies := p.Gather(e.ctx, 0)
