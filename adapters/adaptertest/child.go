@@ -132,6 +132,10 @@ func (o *orders) carryOut(ctx context.Context, conn *chanmq.Conn) error {
 		}
 		report.PeakHeap = max(report.PeakHeap, heap())
 	}
+	// Flush does not wait for a retry's copy, which may need queues declared.
+	if o.Retry > 0 && !within(patience, func() bool { return conn.Stats().Retried > 0 }) {
+		return fmt.Errorf("the retry was not stored within %v", patience)
+	}
 	if err := conn.Flush(ctx); err != nil {
 		return err
 	}

@@ -95,6 +95,9 @@ func closeDuringAReconnect(e *env) {
 		}
 		e.eventually("every link to close", func() bool { return e.server.Connections() == 0 })
 	}
+	// The proxy may have yet to accept a dial that a Close gave up. It accepts in order.
+	e.ok(e.connect().Close())
+	e.eventually("every link to close", func() bool { return e.server.Connections() == 0 })
 	if within(2*moment, func() bool { return e.server.Connections() > 0 }) {
 		e.Error("a link appeared after Close")
 	}

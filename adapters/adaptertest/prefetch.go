@@ -66,8 +66,8 @@ func idleReaderHandsItsPrefetchBack(e *env) {
 		idleAfter = 5 * time.Second
 	)
 	address := e.work()
-	_, idle, s := ends(e, address)
-	e.sendRange(s, 0, n)
+	e.fill(address, 0, n) // first, since a reader that is seen to pause is given longer
+	idle := recv(e, e.connect(), address)
 	e.expectInOrder(idle, 0, warmUp)
 
 	start := time.Now()

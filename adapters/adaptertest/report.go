@@ -23,7 +23,9 @@ func outcomesAreCountedLoggedAndOffered(e *env) {
 	e.sendRange(s, 0, 2)
 	e.take(r, 0).Ack()
 	e.take(r, 1).Retry(errJob)
-	e.take(r, 1).Reject(errJob)
+	again := e.take(r, 1)
+	e.event(c, chanmq.EventRetried) // a copy can arrive before its confirmation does
+	again.Reject(errJob)
 	e.ok(c.Drain(e.ctx))
 
 	var kinds []chanmq.EventKind

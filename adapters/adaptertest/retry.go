@@ -106,7 +106,7 @@ func dayLongSchedulesAreAccepted(e *env) {
 		e.ok(s.Publish(e.ctx, n))
 		waits <- wait
 		e.take(r, n).Retry(errJob)
-		e.eventually("the schedule to be asked", func() bool { return len(waits) == 0 })
+		e.eventually("the retry to be stored", func() bool { return len(c.reported(chanmq.EventRetried)) > n })
 	}
 
 	// A short wait that begins last must not queue behind them.
@@ -122,7 +122,7 @@ func dayLongSchedulesAreAccepted(e *env) {
 }
 
 func delayedSendsComeWhenDue(e *env) {
-	const short, long = 1500 * time.Millisecond, 7 * time.Second
+	const short, long = 1500 * time.Millisecond, 1500*time.Millisecond + ample
 	e.onStoredKinds(func(e *env, address bind.Address[int]) {
 		r, c := recv(e, e.connect(), address), e.connect()
 		s := send(e, c, address)

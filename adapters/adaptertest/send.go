@@ -40,8 +40,12 @@ func valuesArriveInOrder(e *env) {
 	n := scaled(2000)
 	e.onEveryKind(func(e *env, address bind.Address[int]) {
 		r, s := recv(e, e.connect(), address), send(e, e.connect(), address)
-		e.sendRange(s, 0, n)
+		// A reader that sat out a slow Flush would have its prefetch handed back.
+		for i := range n {
+			put(e, s.C, i)
+		}
 		e.expectInOrder(r, 0, n)
+		e.ok(s.Flush(e.ctx))
 
 		var futures []*bind.Future[bind.Receipt]
 		for i := range n {
@@ -165,8 +169,11 @@ func sendChanDrainsItsBuffer(e *env) {
 
 func uncollectedUnsentValuesBlockSends(e *env) {
 	c, r, s := ends(e, workAt[float64](e, newName()))
-	taken := offer(e, s.C, 100_000, func(int) float64 { return math.NaN() })
-	e.event(c, chanmq.EventBlocked)
+	taken := 0
+	e.eventually("sends to block, with an event", func() bool { // to offer, a stall looks the same
+		taken += offer(e, s.C, 100_000, func(int) float64 { return math.NaN() })
+		return len(c.reported(chanmq.EventBlocked)) > 0
+	})
 
 	back := 0
 	e.eventually("every bad value to be handed back", func() bool {

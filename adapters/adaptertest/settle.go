@@ -91,8 +91,9 @@ func maxHoldWarnsAndThenRetries(e *env) {
 	start := time.Now()
 	e.ok(s.Publish(e.ctx, 0))
 	forgotten := e.take(r, 0)
+	inTransit := time.Since(start)
 	closes(e, forgotten.Context().Done())
-	e.took("the end of a forgotten message's context", start, limit, limit)
+	e.took("the end of a forgotten message's context", start, limit, inTransit+limit)
 
 	retried := e.event(c, chanmq.EventRetried)
 	e.wantErr(retried.Err, chanmq.ErrHeldTooLong)

@@ -74,9 +74,10 @@ func eachSettlesByTheHandlersResult(e *env) {
 	} {
 		equal(e, fmt.Sprint("deliveries of message ", n), got.count(n), want)
 	}
-	if log := c.logged(); !strings.Contains(log, "handler blew up") || !strings.Contains(log, "workers.go") {
-		e.Errorf("the panic was not logged with its stack:\n%s", log)
-	}
+	e.eventually("the panic to be logged with its stack", func() bool { // the log is written in the background
+		log := c.logged()
+		return strings.Contains(log, "handler blew up") && strings.Contains(log, "workers.go")
+	})
 }
 
 func eachRunsItsWorkersSideBySide(e *env) {
@@ -205,6 +206,7 @@ func pipeKeepsHeadersAndDerivesIDs(e *env) {
 	}
 	equal(e, "distinct results and IDs", []int{len(values), len(ids)}, []int{n, n})
 	finish(e, in, loop)
+	e.ok(out.Flush(e.ctx)) // its goroutine counts each ack, just after making it
 	equal(e, "Stats.Acked", c.Stats().Acked, n)
 	if e.traits.Dedupes {
 		return // the broker would discard the repeat, which is what the ID is for
