@@ -120,6 +120,7 @@ func TestErrorsHideThePassword(t *testing.T) {
 	}{
 		{httpsqs.Config{Addr: direct}, httpsqs.ErrBadPassword},
 		{httpsqs.Config{Addr: proxied, Timeout: 20 * time.Millisecond}, os.ErrDeadlineExceeded},
+		{httpsqs.Config{Addr: proxied, Timeout: time.Nanosecond}, os.ErrDeadlineExceeded}, // which the dial itself misses
 		{httpsqs.Config{Addr: echo.Listener.Addr().String()}, adapters.ErrInvalidConfig},
 	} {
 		c.cfg.Password = "hunter2"
@@ -145,6 +146,11 @@ func TestErrorsHideThePassword(t *testing.T) {
 	r.is(httpsqs.ErrBadPassword, adapters.ErrDenied)
 }
 
+// overdue is a context whose deadline has passed, and whose timer has yet to fire.
+type overdue struct{ context.Context }
+
+func (overdue) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
 func TestClientEndsWithItsContext(t *testing.T) {
 	r := newRig(t)
 	client := r.newClient(r.config(r.URL() + "?timeout=1h"))
@@ -152,6 +158,8 @@ func TestClientEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(r.ctx, 20*time.Millisecond)
 	defer cancel()
 	_, err := client.Status(ctx, "jobs")
+	r.is(err, context.DeadlineExceeded)
+	_, err = client.Status(overdue{r.ctx}, "jobs")
 	r.is(err, context.DeadlineExceeded)
 	r.Thaw()
 	_, err = client.Status(r.ctx, "jobs")

@@ -124,7 +124,7 @@ func (l *link) connect(ctx context.Context) error {
 	dialer := net.Dialer{Timeout: l.cfg.Timeout}
 	raw, err := dialer.DialContext(ctx, "tcp", l.cfg.Addr)
 	if err != nil {
-		return err
+		return whoseDeadline(ctx, err)
 	}
 	// A get that we gave up on must not reach the server after the socket closes.
 	tcp := raw.(*net.TCPConn)
@@ -136,6 +136,19 @@ func (l *link) connect(ctx context.Context) error {
 	l.conn = &stream{Conn: member, raw: tcp, patience: l.cfg.Timeout}
 	l.replies = replyReader{in: bufio.NewReaderSize(l.conn, readBuffer), limit: l.cfg.MaxMessageSize}
 	return nil
+}
+
+// whoseDeadline tells a dial that missed ctx's deadline from one that missed
+// Config.Timeout. Package net gives either error for either, and can do so just
+// before ctx ends.
+func whoseDeadline(ctx context.Context, err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return os.ErrDeadlineExceeded
 }
 
 // read returns the next reply, within an exchange.
