@@ -2,6 +2,7 @@ package httpsqs_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -97,9 +98,12 @@ func TestDelayOutlastsARestartAndAFullQueue(t *testing.T) {
 
 func TestDelayIsFoundThoughItsSenderDiedBeforeRinging(t *testing.T) {
 	r := newRig(t)
-	cfg := r.config(r.DirectURL() + "?timeout=1s")
+	life, die := context.WithCancel(r.ctx)
+	defer die()
+	cfg := r.config(r.DirectURL())
 	cfg.Addr, _ = swallow(t, cfg.Addr, func(write []byte) int {
 		if at := bytes.Index(write, []byte("last words")); at >= 0 {
+			die()
 			return at + len("last words")
 		}
 		return -1
@@ -108,7 +112,7 @@ func TestDelayIsFoundThoughItsSenderDiedBeforeRinging(t *testing.T) {
 	r.ok(err)
 	p, err := r.dial(connector).Publisher(r.ctx, jobs)
 	r.ok(err)
-	if wait := p.Publish(r.ctx, []adapters.Message{delayed("last words", time.Millisecond)}); wait == nil {
+	if wait := p.Publish(life, []adapters.Message{delayed("last words", time.Millisecond)}); wait == nil {
 		t.Fatal("the send was confirmed")
 	}
 	r.eventually("it is stored", func() bool { return r.unread("jobs~chanmq.wait.00") == 1 })
