@@ -45,10 +45,13 @@ func (w walker) rest(want int) map[string]adapters.Token {
 }
 
 func TestBrowseListsAnyNumber(t *testing.T) {
+	t.Parallel()
 	const total = 12_000 // more than a link may hold, and than nsqd keeps in memory
 	d := startNSQD(t)
 	d.put(t, jobs.Name, "", total)
-	s := dial(t, d.config())
+	config := d.config()
+	config.ListSilence = time.Second // nsqd sends nothing while it syncs a busy disk
+	s := dial(t, config)
 
 	w := s.walker(jobs)
 	tokens := w.rest(total)
@@ -127,14 +130,15 @@ func TestBrowseOutlastsAStall(t *testing.T) {
 }
 
 func TestBrowseKeepsItsLeases(t *testing.T) {
+	t.Parallel()
 	d := startNSQD(t)
 	d.put(t, jobs.Name, "", 2)
 	config := d.config()
-	config.MsgTimeout = 2 * time.Second
+	config.MsgTimeout = shortLease
 	s := dial(t, config)
 	w := s.walker(jobs)
 	tokens := w.rest(2)
-	s.receiver(jobs, 2).expectNone(2 * config.MsgTimeout)
+	s.receiver(jobs, 2).expectNone(shortLease + 2*time.Second)
 	check(t, w.Remove(w.ctx, tokens["0"]))
 
 	channel := d.Server().GetTopic(jobs.Name).GetChannel("chanmq")

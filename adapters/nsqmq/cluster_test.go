@@ -92,9 +92,10 @@ func TestBoundMeansReadyOnEveryNSQD(t *testing.T) {
 }
 
 func TestPublishingFailsOver(t *testing.T) {
+	t.Parallel()
 	a, b := startNSQD(t), startNSQD(t)
 	proxy := a.proxy(t)
-	s := dial(t, Config{NSQDs: []string{proxy.Addr(), b.Addr()}, Heartbeat: time.Second})
+	s := dial(t, Config{NSQDs: []string{proxy.Addr(), b.Addr()}, Heartbeat: shortHeartbeat})
 	out, r := s.sender(jobs), s.receiver(jobs, 9)
 	out.send(saying("through a"))
 	r.expect("through a")
@@ -128,12 +129,13 @@ func TestCloseReportsAcksThatOneNSQDMissed(t *testing.T) {
 }
 
 func TestSmallWindowsStarveNoNSQD(t *testing.T) {
+	const sample = 4000 // so many that an nsqd can be off the processor for a while
 	var config Config
 	var daemons []daemon
 	for range 3 {
 		d := startNSQD(t)
 		daemons, config.NSQDs = append(daemons, d), append(config.NSQDs, d.Addr())
-		d.put(t, jobs.Name, d.Addr()+"/", 2000)
+		d.put(t, jobs.Name, d.Addr()+"/", 2*sample+100)
 	}
 	s := dial(t, config)
 	for window := 1; window <= 2; window++ {
@@ -141,7 +143,7 @@ func TestSmallWindowsStarveNoNSQD(t *testing.T) {
 		held := r.take(window)
 		r.expectNone(2 * tick)
 		taken := map[string]int{}
-		for range 600 {
+		for range sample {
 			r.settle(adapters.Ack, held[0])
 			next := r.take(1)[0]
 			held = append(held[1:], next)
@@ -149,7 +151,7 @@ func TestSmallWindowsStarveNoNSQD(t *testing.T) {
 			taken[addr]++
 		}
 		for _, d := range daemons {
-			if taken[d.Addr()] < 60 {
+			if taken[d.Addr()] < sample/10 {
 				t.Errorf("window %d: the shares are %v", window, taken)
 			}
 		}

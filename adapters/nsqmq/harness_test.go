@@ -18,8 +18,15 @@ import (
 	"github.com/chanmq/chanmq/internal/servers"
 )
 
-// patience is how long a test waits for what must happen.
-const patience = 60 * time.Second
+const (
+	// patience is how long a test waits for what must happen.
+	patience = 60 * time.Second
+
+	// These are for a test that waits one out. Any shorter, and a pause of the
+	// whole process for a few seconds would cost it a link or a lease that it needs.
+	shortHeartbeat = 5 * time.Second
+	shortLease     = 7 * time.Second
+)
 
 var (
 	jobs   = adapters.Address{Kind: adapters.Queue, Name: "jobs"}

@@ -88,6 +88,7 @@ func TestCloseHandsBackAtOnce(t *testing.T) {
 		t.Fatalf("Receive after Stop: %v", err)
 	}
 	r.settle(adapters.Ack, held[:10]...)
+	eventually(t, "the rest have left the topic", func() bool { return d.channel(jobs.Name, "chanmq").Depth == 900 })
 	check(t, r.close())
 
 	last := s.receiver(jobs, 1000).take(990)[989]
@@ -97,9 +98,10 @@ func TestCloseHandsBackAtOnce(t *testing.T) {
 }
 
 func TestLeases(t *testing.T) {
+	t.Parallel()
 	d := startNSQD(t)
 	config := d.config()
-	config.MsgTimeout = 2 * time.Second
+	config.MsgTimeout = shortLease
 	s := dial(t, config)
 	r := s.receiver(jobs, 2)
 	s.sender(jobs).send(saying("kept"), saying("neglected"))
@@ -122,16 +124,17 @@ func TestLeases(t *testing.T) {
 }
 
 func TestUnreadBacklogIsBoundedAndKept(t *testing.T) {
+	t.Parallel()
 	d := startNSQD(t)
 	config := d.config()
-	config.Heartbeat, config.MsgTimeout = 2*time.Second, 3*time.Second
+	config.Heartbeat, config.MsgTimeout = shortHeartbeat, shortLease
 	s := dial(t, config)
 	const total = 100
 	d.put(t, jobs.Name, strings.Repeat("x", 1<<20-2), total)
 	r := s.receiver(jobs, 2500)
 
 	// Outlast both the lease and nsqd's wait for a heartbeat's answer.
-	ctx, cancel := context.WithTimeout(r.ctx, 3*config.Heartbeat)
+	ctx, cancel := context.WithTimeout(r.ctx, config.silence())
 	defer cancel()
 	wantError(t, s.Watch(ctx), context.DeadlineExceeded, "")
 	if c := d.channel(jobs.Name, "chanmq"); c.InFlightCount > total/2 || c.TimeoutCount > 0 {
@@ -143,12 +146,13 @@ func TestUnreadBacklogIsBoundedAndKept(t *testing.T) {
 }
 
 func TestOverfullLinkIsLeftUnreadAndAlive(t *testing.T) {
+	t.Parallel()
 	const large, small = stopBytes >> 20, 100
 	d := startNSQD(t)
 	d.put(t, jobs.Name, strings.Repeat("x", 1<<20-2), large)
 	d.put(t, jobs.Name, "small", small)
 	config := d.config()
-	config.Heartbeat = 2 * time.Second
+	config.Heartbeat, config.MsgTimeout = shortHeartbeat, patience // nothing renews what is unread
 	r := dial(t, config).receiver(jobs, 0)
 
 	// Credit that the subscription does not know of, so it cannot take it back.
@@ -223,9 +227,7 @@ func TestDeletedChannelEndsTheSubscription(t *testing.T) {
 
 func TestIdleSubscriptionLetsGo(t *testing.T) {
 	d := startNSQD(t)
-	config := d.config()
-	config.Heartbeat = 2 * time.Second
-	r := dial(t, config).receiver(jobs, 2500)
+	r := dial(t, d.config()).receiver(jobs, 2500)
 	d.put(t, jobs.Name, "", 2500)
 	r.settle(adapters.Ack, r.take(2500)...)
 	sub, _ := r.Subscription.(*subscription)
