@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chanmq/chanmq/bind"
 	"github.com/chanmq/chanmq/internal/faultproxy"
@@ -140,7 +141,11 @@ func TestClusterChangesAnIdleConsumersLeader(t *testing.T) {
 	out := send(t, conn, bind.Topic[int]("t.*"))
 	nc, js := plain(t, "nats://"+nodes[1].clients.Addr())
 	name := next(t, must(js.Stream(ctx, stream))(t).ConsumerNames(ctx).Name())
-	eventually(t, "a pull is open", func() bool { return consumerOf(t, js, stream, name).NumWaiting > 0 })
+	// A leader with no follower to hand over to may be elected again.
+	eventually(t, "a pull is open and the followers are current", func() bool {
+		o := consumerOf(t, js, stream, name)
+		return o.NumWaiting > 0 && !slices.ContainsFunc(o.Cluster.Replicas, func(p *jetstream.PeerInfo) bool { return !p.Current })
+	})
 
 	before := consumerOf(t, js, stream, name).Cluster.Leader
 	must(nc.Request("$JS.API.CONSUMER.LEADER.STEPDOWN."+stream+"."+name, nil, patience))(t)

@@ -74,15 +74,15 @@ func TestSilentLinkIsNoticed(t *testing.T) {
 
 func TestRequestAgesInTheBuffer(t *testing.T) {
 	s := chanmqtest.NATS(t)
-	conn, _ := dial(t, s.URL())
+	conn, notices := dial(t, s.URL()+"?buffer_messages=3")
 	sub := subscribe(t, conn, adapters.Address{Kind: adapters.Service, Name: "s"})
 	nc, _ := plain(t, s.DirectURL())
-	for _, reply := range []string{"_INBOX.a.b.ttl-1", "_INBOX.a.b.ttl-3600000", "_INBOX.plain"} {
+	for _, reply := range []string{"_INBOX.a.b.ttl-1", "_INBOX.a.b.ttl-3600000", "_INBOX.plain", "_INBOX.dropped"} {
 		check(t, nc.PublishRequest("s", reply, nil))
 	}
-	check(t, nc.Flush())
+	equal(t, "the notice", next(t, notices).Kind, adapters.Dropped) // so the others are in the buffer
 	check(t, sub.Stop(limited(t)))
-	time.Sleep(250 * time.Millisecond) // the age under test
+	time.Sleep(10 * time.Millisecond) // the age under test
 	got := receive(t, sub, 3)
 	if got[0].Timeout >= 0 || got[1].Timeout <= 0 || got[1].Timeout >= time.Hour || got[2].Timeout != 0 {
 		t.Fatalf("the time-outs are %v, %v and %v", got[0].Timeout, got[1].Timeout, got[2].Timeout)

@@ -100,7 +100,8 @@ func awaitEvent(t *testing.T, events <-chan chanmq.Event, kind chanmq.EventKind,
 
 func startServer(t *testing.T, adjust ...func(*server.Options)) *servers.NATS {
 	t.Helper()
-	s := must(servers.StartJetStream(adjust...))(t)
+	patient := func(o *server.Options) { o.AuthTimeout = patience.Seconds() }
+	s := must(servers.StartJetStream(append(adjust, patient)...))(t)
 	t.Cleanup(func() { check(t, s.Close()) })
 	return s
 }
@@ -141,7 +142,7 @@ func expect[T comparable](t *testing.T, r *bind.Receiver[T], values ...T) {
 // plain connects nats.go to the server of a URL with either scheme.
 func plain(t *testing.T, url string, opts ...nats.Option) (*nats.Conn, jetstream.JetStream) {
 	t.Helper()
-	nc := must(nats.Connect(strings.Replace(url, "jetstream://", "nats://", 1), opts...))(t)
+	nc := must(nats.Connect(strings.Replace(url, "jetstream://", "nats://", 1), append(opts, nats.Timeout(patience))...))(t)
 	t.Cleanup(nc.Close)
 	return nc, must(jetstream.New(nc))(t)
 }
@@ -177,6 +178,20 @@ func receive(t *testing.T, sub adapters.Subscription, n int) []adapters.Message 
 func consumerOf(t *testing.T, js jetstream.JetStream, stream, name string) *jetstream.ConsumerInfo {
 	t.Helper()
 	return must(js.Consumer(limited(t), stream, name))(t).CachedInfo()
+}
+
+// awaitPull waits until a consumer of the stream has an open pull.
+func awaitPull(t *testing.T, js jetstream.JetStream, stream string) {
+	t.Helper()
+	ctx := limited(t)
+	s := must(js.Stream(ctx, stream))(t)
+	eventually(t, "a pull is open", func() bool {
+		pulls := 0
+		for o := range s.ListConsumers(ctx).Info() {
+			pulls += o.NumWaiting
+		}
+		return pulls > 0
+	})
 }
 
 func streamOf(t *testing.T, js jetstream.JetStream, name string) *jetstream.StreamInfo {

@@ -118,7 +118,13 @@ func TestDeletedQueueIsDeclaredAgain(t *testing.T) {
 		for _, busy := range []bool{false, true} {
 			t.Run(fmt.Sprint(what, " busy=", busy), func(t *testing.T) {
 				s := chanmqtest.JetStream(t)
-				ctx, conn := limited(t), open(t, s.URL()+"?heartbeat=1h") // so that no expiry comes to the rescue
+				// No expiry comes to the rescue, except for a stream that may be gone
+				// before it has told the open pull.
+				settings := "?heartbeat=1h"
+				if what == "stream" && !busy {
+					settings = ""
+				}
+				ctx, conn := limited(t), open(t, s.URL()+settings)
 				events := conn.Events(ctx)
 				_, js := plain(t, s.DirectURL())
 				in, out := recv(t, conn, bind.Queue[int]("q"), bind.WithMaxInFlight(1)), send(t, conn, bind.Queue[int]("q"))
@@ -128,6 +134,8 @@ func TestDeletedQueueIsDeclaredAgain(t *testing.T) {
 					check(t, out.Publish(ctx, 0))
 					release = next(t, in.C).Ack
 					check(t, must(js.Stream(ctx, name))(t).DeleteMsg(ctx, 1))
+				} else {
+					awaitPull(t, js, name)
 				}
 				if what == "stream" {
 					check(t, js.DeleteStream(ctx, name))
@@ -188,6 +196,7 @@ func TestSubscriberOutlastsAFrozenLink(t *testing.T) {
 	in := recv(t, open(t, s.URL()+"?subscriber_expiry=2s"), bind.Topic[int]("t"))
 	fill(t, js, "t", 0, 2)
 	expect(t, in, 0, 1)
+	awaitPull(t, js, "chanmq_topic_t") // which is what keeps the consumer
 	s.Freeze()
 	time.Sleep(5 * time.Second) // the outage under test, longer than the expiry
 	s.Thaw()
