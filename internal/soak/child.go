@@ -18,6 +18,7 @@ type child struct {
 	role   role
 	trend  trend
 	busy   bool // whether it has reported a job since its last sample
+	warm   bool // whether it has started all that it keeps running
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
 	ending atomic.Bool   // whether its exit is expected
@@ -61,13 +62,15 @@ func (c *child) take(report string, book *ledger) error {
 	var first, second int
 	switch words, _ := fmt.Sscan(report, &what, &first, &second); {
 	case words == 3 && what == measured:
-		if c.busy { // a client that is cut off has fewer goroutines, which would make the rest look like growth
+		if c.busy && c.warm { // a client that is cut off has fewer goroutines, which would make the rest look like growth
 			c.trend.add(usage{heap: first, goroutines: second})
 		}
 		c.busy = false
 		return nil
 	case words == 2:
 		c.busy = true
+		// A worker's first rejection starts a sender to the failure queue, and perhaps a connection. That is no leak.
+		c.warm = c.warm || what == confirmed || what == rejected
 		return book.record(what, first)
 	}
 	return fmt.Errorf("unknown report %q", report)

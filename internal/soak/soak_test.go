@@ -104,6 +104,23 @@ func TestAJobThatLeavesTheFailureQueueIsLost(t *testing.T) {
 	}
 }
 
+func TestAClientIsMeasuredOnlyWhileWarmAndBusy(t *testing.T) {
+	for reports, want := range map[string][]usage{
+		"measured 1 1,confirmed 0,measured 2 2,measured 3 3":                             {{2, 2}},
+		"acked 0,measured 1 1,rejected 1,measured 2 2,measured 3 3,acked 2,measured 4 4": {{2, 2}, {4, 4}},
+	} {
+		c, book := new(child), newLedger(3)
+		for report := range strings.SplitSeq(reports, ",") {
+			if err := c.take(report, book); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !slices.Equal(c.trend.samples, want) {
+			t.Errorf("%s: samples %v, want %v", reports, c.trend.samples, want)
+		}
+	}
+}
+
 func TestTrendTellsLeaksFromOutages(t *testing.T) {
 	const mib = 1 << 20
 	for name, c := range map[string]struct {
