@@ -19,7 +19,7 @@ var targets = []adaptertest.Target{
 		Name:  "jetstream",
 		Start: func(t *testing.T) adaptertest.Server { return chanmqtest.JetStream(t) },
 		// What a cut link had in flight comes back only when its lease runs out.
-		Open:         func(url string) (adapters.Broker, error) { return adapters.Parse(url + "?ack_wait=4s") },
+		Open:         func(url string) (adapters.Broker, error) { return adapters.Parse(url + "?ack_wait=12s") },
 		NoResponders: true,
 		MaxMessage:   1 << 20,
 	},

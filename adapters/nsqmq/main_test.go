@@ -11,7 +11,7 @@ import (
 var target = adaptertest.Target{
 	Start: func(t *testing.T) adaptertest.Server { return chanmqtest.NSQ(t) },
 	Open: func(url string) (adapters.Broker, error) {
-		return adapters.Parse(url + "?heartbeat=2s&msg_timeout=4s")
+		return adapters.Parse(url + "?heartbeat=5s&msg_timeout=12s")
 	},
 	Reorders:   true,
 	MaxMessage: 1 << 20,
