@@ -48,9 +48,10 @@ func (in *Inbox[M]) settle(d *Delivery, v Verdict) {
 	}
 	switch v.Action {
 	case Ack:
-		if in.conclude(d, adapters.Ack, 0) {
+		if !d.forgotten.Load() { // counted first, since the ack may end a drain
 			in.conn.report.acked.Add(1)
 		}
+		in.conclude(d, adapters.Ack, 0)
 	case Retry:
 		if wait, again := in.cfg.Schedule(d.Attempt); again {
 			in.putOff(d, d.Attempt+1, time.Now().Add(max(wait, 0)), v.Cause)
