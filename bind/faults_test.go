@@ -32,30 +32,36 @@ func withFaults(t *testing.T, test func(t *testing.T, server *chanmqtest.Server,
 	})
 }
 
-// spied is a broker whose subscriptions pass through a test's function.
+// spies are a test's functions: subscriptions pass through wrap, and browsers call next.
+type spies struct {
+	wrap func(adapters.Subscription) adapters.Subscription
+	next func(context.Context) error
+}
+
+// spied is a broker with spies.
 type spied struct {
 	adapters.Broker
-	wrap func(adapters.Subscription) adapters.Subscription
+	spies
 }
 
 type spiedConnector struct {
 	adapters.Connector
-	wrap func(adapters.Subscription) adapters.Subscription
+	spies
 }
 
 type spiedConn struct {
 	adapters.Conn
-	wrap func(adapters.Subscription) adapters.Subscription
+	spies
 }
 
 func (s spied) Connector() (adapters.Connector, error) {
 	c, err := s.Broker.Connector()
-	return spiedConnector{c, s.wrap}, err
+	return spiedConnector{c, s.spies}, err
 }
 
 func (s spiedConnector) Dial(ctx context.Context, notify func(adapters.Notice)) (adapters.Conn, error) {
 	c, err := s.Connector.Dial(ctx, notify)
-	return spiedConn{c, s.wrap}, err
+	return spiedConn{c, s.spies}, err
 }
 
 func (s spiedConn) Subscribe(ctx context.Context, a adapters.Address) (adapters.Subscription, error) {
@@ -72,7 +78,7 @@ func TestIntakeStopsWhileSubscribingAgain(t *testing.T) {
 		defer stop()
 		news := bind.Topic[int]("news")
 		slowly := func(sub adapters.Subscription) adapters.Subscription { time.Sleep(time.Minute); return sub }
-		conn := must(chanmq.OpenBroker(ctx, spied{must(adapters.Parse(server.URL())), slowly}, quiet))
+		conn := must(chanmq.OpenBroker(ctx, spied{must(adapters.Parse(server.URL())), spies{wrap: slowly}}, quiet))
 		defer conn.Close()
 		r := must(bind.Recv(ctx, conn, news))
 		server.Cut()
@@ -105,7 +111,7 @@ func TestAHandBackIsNoAttempt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx := t.Context()
-				conn := must(chanmq.OpenBroker(ctx, spied{must(adapters.Parse("mem://")), wrap}, quiet))
+				conn := must(chanmq.OpenBroker(ctx, spied{must(adapters.Parse("mem://")), spies{wrap: wrap}}, quiet))
 				defer conn.Close()
 				check(must(bind.Send(ctx, conn, Orders)).Publish(ctx, Order{}))
 				r := must(bind.Recv(ctx, conn, Orders))

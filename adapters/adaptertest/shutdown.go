@@ -2,6 +2,7 @@ package adaptertest
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -165,8 +166,8 @@ func drainSaysWhenAcksWentIntoADeadLink(e *env) {
 		e.server.Cut()
 	}
 	const doubt = "acks may not have reached the broker"
-	if err := next(e, drained); err == nil || !strings.Contains(err.Error(), doubt) {
-		e.Fatalf("got error %v, want one that says %q", err, doubt)
+	if err := next(e, drained); err == nil || !strings.Contains(err.Error(), doubt) || errors.Is(err, context.Canceled) {
+		e.Fatalf("got error %v, want one that says %q and is no cancellation", err, doubt)
 	}
 
 	e.server.Cut()

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 
@@ -64,9 +63,9 @@ func (w *Walk) serve(ctx context.Context, conn adapters.Conn) error {
 	case <-ctx.Done():
 	}
 	if err = (<-w.loan).err; w.wanted.Err() == nil {
-		err = errors.New("the connection was lost")
+		err = errLost
 	}
-	if err = join(err, browser.Close(ctx)); w.ctx.Err() == nil {
+	if err = join(err, w.explain(browser.Close(ctx))); w.ctx.Err() == nil {
 		w.fail(err)
 	}
 	return nil
@@ -87,7 +86,7 @@ func (w *Walk) do(ctx context.Context, op func(context.Context, adapters.Browser
 			}
 		}
 	}()
-	err = op(l.ctx, l.browser)
+	err = w.explain(op(l.ctx, l.browser))
 	if err != nil && err != io.EOF && !adapters.Permanent(err) { //nolint:errorlint // a wrapped EOF is a socket's
 		l.err = err
 		w.retire()

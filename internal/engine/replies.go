@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/chanmq/chanmq/adapters"
@@ -43,7 +42,7 @@ func (cl *Client[T]) serve(ctx context.Context, conn adapters.Conn) error {
 	reader.Wait()
 	if err != nil && cl.ctx.Err() == nil && !adapters.Permanent(err) {
 		if ctx.Err() != nil {
-			cl.table.failWritten(errors.New("the connection was lost"))
+			cl.table.failWritten(errLost)
 		} else {
 			cl.table.failWritten(err)
 		}

@@ -22,7 +22,10 @@ const (
 	steadyAfter = 100 * time.Millisecond
 )
 
-var errStuck = errors.New("a call into the broker's client did not return, so its connection was cut")
+var (
+	errLost  = errors.New("the connection was lost")
+	errStuck = errors.New("a call into the broker's client did not return, so its connection was cut")
+)
 
 // A session keeps one address bound through outages.
 type session struct {
@@ -104,6 +107,19 @@ func (s *session) bound() (resumed bool) {
 		return false
 	}
 	return resumed
+}
+
+// explain replaces a cancellation of ours with its reason, since a program would
+// take it for its own and ignore it.
+func (s *session) explain(err error) error {
+	switch {
+	case !errors.Is(err, context.Canceled):
+		return err
+	case s.ctx.Err() != nil:
+		return ErrClosed
+	default:
+		return errLost
+	}
 }
 
 // during calls run with a context that ends with the connection as well.

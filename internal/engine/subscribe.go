@@ -55,7 +55,7 @@ func (in *Inbox[M]) subscribe(ctx context.Context, conn adapters.Conn) error {
 	in.mu.Lock()
 	defer in.unlock()
 	if err != nil && in.unacked > 0 && in.ctx.Err() == nil {
-		in.fail(fmt.Errorf("%d acks may not have reached the broker, which would deliver those messages again: %w", in.unacked, err))
+		in.fail(fmt.Errorf("%d acks may not have reached the broker, which would deliver those messages again: %w", in.unacked, in.explain(err)))
 	}
 	if err == nil {
 		in.unacked = 0
