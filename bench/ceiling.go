@@ -6,7 +6,7 @@ import (
 )
 
 var ceilingTable = &table{
-	section: "ceiling", title: "Ceilings", rounds: 3, share: 0.4, matches: ceilingMatches,
+	section: "ceiling", title: "Ceilings", rounds: 7, share: 0.3, matches: ceilingMatches,
 	about: "How far a client could go. `Sender.C` has to be unbuffered, so the hand-tuned client is put behind such a channel and " +
 		"does nothing else differently. On JetStream it asks for no confirmations, which no way of confirming could beat. " +
 		"A ratio is to the last row of its case.",

@@ -41,7 +41,7 @@ func parseFlags(args []string, log io.Writer) (*config, error) {
 	pattern := f.String("run", "", "run only the contenders whose BROKER/CASE/CONTENDER matches this `regexp`, and their baselines")
 	f.BoolVar(&c.alone, "alone", false, "leave out the baselines that -run does not match")
 	f.BoolVar(&c.list, "list", false, "print the selected names, and run nothing")
-	f.IntVar(&c.rounds, "rounds", 0, "runs of each contender (default 5 in job, 3 or 1 elsewhere)")
+	f.IntVar(&c.rounds, "rounds", 0, "runs of each contender (default: up to 9, by section)")
 	f.DurationVar(&c.time, "time", time.Second, "length of a run in job; other sections take a part of it, wide a fifth")
 	f.IntVar(&c.bindings, "bindings", 1000, "idle bindings in scale; HTTPSQS gets a tenth")
 	f.StringVar(&c.httpsqs, "httpsqs", "", "use the real HTTPSQS at this `URL`: httpsqs://[:password@]host:port")

@@ -19,7 +19,7 @@ const (
 )
 
 var growthTable = &table{
-	section: "scale", title: "Ten times the messages", rounds: 3, share: 0.25,
+	section: "scale", title: "Ten times the messages", rounds: 5, share: 0.25,
 	about: "The job, for a count and for ten times that count. The heap is what the collector found alive, above its level before the run.",
 	columns: []column{
 		brokerColumn,

@@ -8,7 +8,7 @@ import (
 const leastShare = 0.7
 
 var wideTable = &table{
-	section: "wide", title: "Every interface", rounds: 3, share: 0.2, matches: wideMatches, perSystem: true, condensed: true,
+	section: "wide", title: "Every interface", rounds: 5, share: 0.2, matches: wideMatches, perSystem: true, condensed: true,
 	about: "Each row changes one thing in the job, beside the hand-tuned client doing the same work: it waits for each confirm " +
 		"where `Publish` and `Replay` do, that of a replay's removal too, and acks a relayed, retried or failed message once its copy is confirmed. " +
 		"Streams are timed after a short warm-up; a backlog, from binding to its last value. Every row must reach 70%.",
