@@ -16,14 +16,15 @@ const (
 	// patience is how many tries in a row may gain nothing.
 	patience = 4
 
-	// A yield is slow while other goroutines compute. The writer then goes without
-	// for so many times as long.
+	// Yields are slow while other goroutines compute. After two in a row, the writer
+	// goes without for so many times as long. One may be a pause of the whole process.
 	restFactor = 100
 )
 
 // A Writer is the state of one writing goroutine. The zero value is ready to use.
 type Writer struct {
-	tries     int // that are left; none until items are seen to come together
+	tries     int  // that are left; none until items are seen to come together
+	slow      bool // the last yield was
 	restUntil time.Time
 }
 
@@ -47,8 +48,10 @@ func (w *Writer) Linger(size func() int) {
 		runtime.Gosched()
 		before, latest, took = latest, size(), time.Since(began)
 	}
+	wasSlow := w.slow
+	w.slow = took >= 3*longest
 	switch {
-	case took >= 3*longest:
+	case w.slow && wasSlow:
 		w.tries, w.restUntil = 0, began.Add(restFactor*took)
 	case latest > first:
 		w.tries = patience

@@ -27,6 +27,7 @@ func (b batch) yields(w *Writer) int {
 var (
 	lone    = batch{sizes: []int{1}}
 	growing = batch{sizes: []int{2, 3}}
+	slow    = batch{sizes: []int{2, 3}, yield: 50 * time.Millisecond}
 )
 
 func TestLingersOnlyWhileThatPays(t *testing.T) {
@@ -65,10 +66,23 @@ func TestStopsSoonAfterABurst(t *testing.T) {
 	})
 }
 
-func TestRestsAfterASlowYield(t *testing.T) {
+func TestGoesOnAfterSingleSlowYields(t *testing.T) {
 	synctest.Test(t, func(*testing.T) {
 		var w Writer
-		batch{sizes: []int{2, 3}, yield: 50 * time.Millisecond}.yields(&w)
+		for i := range 3 {
+			slow.yields(&w)
+			if growing.yields(&w) == 0 {
+				t.Errorf("no yield after pause %d", i+1)
+			}
+		}
+	})
+}
+
+func TestRestsAfterTwoSlowYields(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
+		var w Writer
+		slow.yields(&w)
+		slow.yields(&w)
 		time.Sleep(4 * time.Second)
 		if n := growing.yields(&w); n != 0 {
 			t.Errorf("%d yields while it should rest", n)
