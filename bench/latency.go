@@ -7,7 +7,7 @@ import (
 
 var latencyTable = &table{
 	section: "latency", title: "A lone message", rounds: 9, share: 0.25,
-	about: "The time from sending one order to having it decoded, with 2 ms of silence before each. " +
+	about: "The time from sending one order to having it decoded, with 2 to 3 ms of silence before each. " +
 		"The bare client is the hand-tuned one, set for latency; on HTTPSQS it and the peer poll without rest.",
 	columns: []column{
 		brokerColumn, contenderColumn,

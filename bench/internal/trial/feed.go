@@ -1,9 +1,12 @@
 package trial
 
 import (
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A feed hands out sequence numbers in runs, so that the clock and the
@@ -90,6 +93,7 @@ func (t *T) extend() (awaited int64, over bool) {
 			return sent, false
 		}
 		time.Sleep(t.Pause)
+		offbeat()
 		f.sentAt.Store(int64(time.Since(f.began)))
 		run = 1
 	case ahead > 0:
@@ -104,6 +108,14 @@ func (t *T) extend() (awaited int64, over bool) {
 	t.tally.expect(sent + run)
 	f.limit.Store(sent + run)
 	return 0, false
+}
+
+// offbeat waits for up to a millisecond, without a timer. The timers of an idle
+// process fire together, so a send straight after one would always come just in
+// time for a receiver that polls.
+func offbeat() {
+	wait := unix.NsecToTimeval(rand.N(time.Millisecond).Nanoseconds())
+	_, _ = unix.Select(0, nil, nil, nil, &wait) // a signal only shortens it
 }
 
 // enough reports whether to stop: at the count, or when what was sent will

@@ -22,7 +22,7 @@ type Plan struct {
 	Count int           // how many values to send
 	Warm  time.Duration // how long WarmUp takes
 	Ahead int           // most values sent that have not arrived; 0 for no limit
-	Pause time.Duration // if set, values go one at a time, this far apart, and each is timed
+	Pause time.Duration // if set, values go one at a time, at least this far apart, and each is timed
 	Limit time.Duration // the trial fails if it takes longer
 }
 
