@@ -77,6 +77,9 @@ type contender struct {
 func (m match) plan(unit time.Duration, share float64) trial.Plan {
 	// The limits keep core NATS from dropping messages, and nsqd from spilling them to disk.
 	const mostAhead, mostBytesAhead = 10_000, 16 << 20
+	if m.many && m.count == 0 { // each binding gets few values, and would otherwise be timed while its prefetch grows
+		share *= 5
+	}
 	d := time.Duration(float64(unit) * share)
 	plan := trial.Plan{Time: d, Count: m.count, Warm: unit / 20, Pause: m.pause, Limit: 20*time.Second + 20*d}
 	if m.many {

@@ -11,7 +11,8 @@ var wideTable = &table{
 	section: "wide", title: "Every interface", rounds: 5, share: 0.2, matches: wideMatches, perSystem: true, condensed: true,
 	about: "Each row changes one thing in the job, beside the hand-tuned client doing the same work: it waits for each confirm " +
 		"where `Publish` and `Replay` do, that of a replay's removal too, and acks a relayed, retried or failed message once its copy is confirmed. " +
-		"Streams are timed after a short warm-up; a backlog, from binding to its last value. Every row must reach 70%.",
+		"Streams are timed after a short warm-up, for 0.2 s a round, or 1 s with 100 bindings; a backlog, from binding to its last value. " +
+		"Every row must reach 70%.",
 	columns: []column{
 		caseColumn, text("Interface", contenderColumn.cell), rateColumn, cpuColumn, allocsColumn,
 		figure("By hand", func(r row) float64 { return r.best(r.versus).rate() }, perSecond),
