@@ -3,6 +3,7 @@ package adaptertest
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ var shutdownTests = []test{
 	{timed, always, drainDeadlineSaysWhatWasUnsettled},
 	{timed, always, drainOnAFrozenLinkHandsValuesBack},
 	{timed, queues | acksRemove, drainSaysWhenAcksWentIntoADeadLink},
+	{timed, queues | acksRemove, forcedDrainCountsItsAcks},
 	{timed, always, closeOnAFrozenLinkKeepsItsLimit},
 	{heavy, always, closeAmidUnreadConfirmations},
 }
@@ -172,6 +174,25 @@ func drainSaysWhenAcksWentIntoADeadLink(e *env) {
 
 	e.server.Cut()
 	e.take(recv(e, e.direct(), address), 0).Ack()
+}
+
+// The link freezes first, so the ack may still be queued behind the request to stop.
+func forcedDrainCountsItsAcks(e *env) {
+	e.isolate()
+	address := e.work()
+	e.fill(address, 0, 1)
+	r := recv(e, e.connect(), address)
+	m := e.take(r, 0)
+	e.freeze()
+	ctx, force := context.WithCancel(e.ctx)
+	drained := async(func() error { return r.Drain(ctx) })
+	closes(e, r.C)
+	m.Ack()
+	force()
+	counted := regexp.MustCompile(`acks unconfirmed: 1|1 acks may not`) // the second if the heartbeats ended the link
+	if err := next(e, drained); err == nil || !counted.MatchString(err.Error()) {
+		e.Fatalf("got error %v, want one that counts the ack", err)
+	}
 }
 
 func closeOnAFrozenLinkKeepsItsLimit(e *env) {

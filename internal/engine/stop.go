@@ -152,7 +152,8 @@ func (in *Inbox[M]) force() {
 	in.wasForced = true
 	in.observe()
 	count := in.ledger.count[held] + in.ledger.count[settling]
-	in.forced(count+in.unacked, fmt.Sprintf("messages unsettled: %d; acks unconfirmed: %d", count, in.unacked))
+	acks := in.unacked + countAcks(in.outcomes)
+	in.forced(count+acks, fmt.Sprintf("messages unsettled: %d; acks unconfirmed: %d", count, acks))
 	in.abandon()
 	for _, d := range slices.Clone(in.ledger.all) {
 		if d.state == settling && !in.cfg.Traits.Stored {
