@@ -3,6 +3,7 @@ package natsmq_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"testing"
 	"time"
 
@@ -82,13 +83,14 @@ func TestStopAmidABacklogKeepsTheOrder(t *testing.T) {
 
 // A consumer that replays at the original pace stands in for a busy one: it
 // answers requests while its next message waits.
-func TestStopWaitsForASlowConsumer(t *testing.T) {
+func stopSlowConsumer(t *testing.T, pause time.Duration) adapters.Subscription {
+	t.Helper()
 	s := chanmqtest.JetStream(t)
 	ctx := limited(t)
 	_, js := plain(t, s.DirectURL())
 	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "Q", Subjects: []string{"q"}}))(t)
 	fill(t, js, "q", 0, 1)
-	time.Sleep(300 * time.Millisecond) // the pause under test
+	time.Sleep(pause) // the pause under test
 	fill(t, js, "q", 1, 3)
 	must(js.CreateConsumer(ctx, "Q", jetstream.ConsumerConfig{Durable: "q", AckWait: time.Hour, ReplayPolicy: jetstream.ReplayOriginalPolicy}))(t)
 	conn, _ := dial(t, s.URL()+"?timeout=1m")
@@ -97,7 +99,19 @@ func TestStopWaitsForASlowConsumer(t *testing.T) {
 	check(t, sub.SetWindow(ctx, 2))
 	receive(t, sub, 1)
 	check(t, sub.Stop(ctx))
+	return sub
+}
+
+func TestStopWaitsForASlowConsumer(t *testing.T) {
+	sub := stopSlowConsumer(t, 300*time.Millisecond)
 	equal(t, "the message that was on its way", string(receive(t, sub, 1)[0].Body), "1")
+}
+
+// Close has nine seconds, however long the time-out, and its acks come after Stop.
+func TestStopGivesUpOnASlowConsumerInTimeForClose(t *testing.T) {
+	sub := stopSlowConsumer(t, 9*time.Second)
+	_, err := sub.Receive(limited(t), make([]adapters.Message, 1))
+	refused(t, err, io.EOF)
 }
 
 func TestRetryKeepsItsDelayOnAConsumerWithBackOff(t *testing.T) {

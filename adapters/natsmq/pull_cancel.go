@@ -9,6 +9,9 @@ import (
 	"github.com/chanmq/chanmq/internal/backoff"
 )
 
+// maxFinishWait leaves most of Close's time for the acks that wait behind finishPulls.
+const maxFinishWait = 3 * time.Second
+
 func (p *puller) abandonPulls() {
 	p.mu.Lock()
 	f := p.feed
@@ -59,7 +62,7 @@ func (p *puller) cancelPulls(ctx context.Context) error {
 func (p *puller) finishPulls(ctx context.Context) bool {
 	const patience = 4 // rounds in a row without a delivery
 	backlog, certain := true, false
-	pause, spare := time.Millisecond, p.Timeout/5
+	pause, spare := time.Millisecond, min(p.Timeout/5, maxFinishWait)
 	for still, owed := 0, p.owed(); owed > 0; {
 		// A pull that it must refuse is read after ours, and answered after what
 		// it has sent.
