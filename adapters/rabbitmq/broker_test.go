@@ -59,6 +59,7 @@ func TestBroker(t *testing.T) {
 		testDelayedCopyReachesOneGroup, testUnheardDelayedTopicHoldsNothingUp, testDelayToLongestQueueName,
 		testDelayBeyondLongestTTL,
 		testDeliveryLimitDropsNothing, testBrowsingOutlastsDeliveryLimit, testBrowsingWaitsForASlowQueue,
+		testBrowsingABusyQueueNeverEndsEarlyInSilence, testRemovalWaitsForASlowQueue,
 		testBadMessageCostsNoOther, testBrokersOwnSizeLimit, testFullQueueRefusesOnlyTheExcess, testDeletedQueueIsNotConfirmed,
 		testWildcards, testWireFormat, testOnlyUnroutedRequestsHaveNoResponders, testReplyWithNowhereToGo,
 		testRefusedLogins, testLinkLostDuringLoginIsAnOutage, testSeveralURLs, testReadOnlyUser,

@@ -2,8 +2,8 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,12 +13,10 @@ import (
 	"github.com/chanmq/chanmq/adapters/rabbitmq/internal/wire"
 )
 
-// maxReturnWait bounds the wait for a walk's messages to show in their queue
-// again, which they never do if a consumer takes them first.
-const maxReturnWait = 2 * time.Second
-
-// maxCounts ends a walk over a link so slow that every count of zero is in doubt.
+// maxCounts is how many counts in a row may be in doubt before a walk gives up.
 const maxCounts = 8
+
+var errUncounted = errors.New("the queue has more messages, but RabbitMQ is too busy to count them; try again")
 
 // A browser walks a queue by taking its messages without settling them. It keeps
 // only their tags, and hands them back on Close.
@@ -29,7 +27,7 @@ type browser struct {
 
 	answers chan *wire.Message // to each basic.get; nil if the queue is empty
 	asked   bool               // an answer is owed
-	ahead   *wire.Message      // taken early, for Next
+	ahead   []*wire.Message    // taken early, for Next
 	left    int                // how many more to take
 	counts  int                // how often left has been set
 	unsure  bool               // the last count may have timed out at the broker
@@ -66,17 +64,18 @@ func (c *conn) Browse(ctx context.Context, a adapters.Address) (adapters.Browser
 
 // count takes the first message before it asks how many follow. RabbitMQ 3 answers
 // that question ahead of requeueing what an earlier walk held, but not a get.
-func (b *browser) count(ctx context.Context) (err error) {
-	if b.ahead, err = b.get(ctx); b.ahead == nil {
-		b.unsure = err != nil
-		return err
+func (b *browser) count(ctx context.Context) error {
+	if len(b.ahead) == 0 {
+		if err := b.takeAhead(ctx); len(b.ahead) == 0 {
+			b.unsure = err != nil
+			return err
+		}
 	}
-	b.held[b.ahead.Tag] = struct{}{}
-	asked := time.Now()
-	b.left, err = b.ready(ctx)
-	b.counts++
-	b.unsure = b.left == 0 && (err != nil || time.Since(asked) >= countTimeout) && b.counts < maxCounts
-	b.left++
+	if b.counts++; b.counts > maxCounts {
+		return errUncounted
+	}
+	n, sure, err := b.ready(ctx)
+	b.left, b.unsure = n+len(b.ahead), !sure
 	return err
 }
 
@@ -120,11 +119,25 @@ func (b *browser) Next(ctx context.Context) (m adapters.Message, err error) {
 }
 
 func (b *browser) get(ctx context.Context) (*wire.Message, error) {
-	if d := b.ahead; d != nil {
-		b.ahead = nil
-		delete(b.held, d.Tag)
-		return d, nil
+	if len(b.ahead) == 0 {
+		return b.ask(ctx)
 	}
+	d := b.ahead[0]
+	b.ahead = slices.Delete(b.ahead, 0, 1)
+	delete(b.held, d.Tag)
+	return d, nil
+}
+
+// takeAhead keeps the queue's next message, if it has one, for get.
+func (b *browser) takeAhead(ctx context.Context) error {
+	d, err := b.ask(ctx)
+	if d != nil {
+		b.ahead, b.held[d.Tag] = append(b.ahead, d), struct{}{}
+	}
+	return err
+}
+
+func (b *browser) ask(ctx context.Context) (*wire.Message, error) {
 	if !b.asked {
 		if err := b.ch.lane.Send(b.ch.lane.AppendGet(nil, b.queue)); err != nil {
 			return nil, classify(err)
@@ -147,8 +160,8 @@ func (b *browser) ack(tag uint64) error {
 	return classify(b.ch.lane.Send(b.ch.lane.AppendSettle(nil, tag, false, false)))
 }
 
-// Remove follows the ack with a question that the queue itself must answer. If it
-// can, it asks for the next message, which saves Next a round trip.
+// Remove follows the ack with a question that the queue itself answers: a count, or
+// else a get, which also saves Next a round trip.
 func (b *browser) Remove(ctx context.Context, t adapters.Token) error {
 	if _, ok := b.held[t.Seq]; !ok {
 		return adapters.ErrGone
@@ -157,11 +170,15 @@ func (b *browser) Remove(ctx context.Context, t adapters.Token) error {
 		return err
 	}
 	delete(b.held, t.Seq)
-	var err error
-	if b.left == 0 || b.asked || b.ahead != nil {
-		_, err = b.ready(ctx)
-	} else if b.ahead, err = b.get(ctx); b.ahead != nil {
-		b.held[b.ahead.Tag] = struct{}{}
+	var (
+		answered bool
+		err      error
+	)
+	if b.left == 0 || b.asked || len(b.ahead) > 0 {
+		_, answered, err = b.ready(ctx)
+	}
+	if !answered && err == nil {
+		err = b.takeAhead(ctx)
 	}
 	if isMissing(err) {
 		return adapters.ErrGone
@@ -169,61 +186,16 @@ func (b *browser) Remove(ctx context.Context, t adapters.Token) error {
 	return err
 }
 
-func (b *browser) ready(ctx context.Context) (int, error) {
+// ready counts the waiting messages. A zero that took countTimeout is not sure.
+func (b *browser) ready(ctx context.Context) (_ int, sure bool, _ error) {
 	var n int
+	asked := time.Now()
 	err := b.ch.call(ctx, func() (err error) {
 		n, err = b.ch.ready(b.queue)
 		return err
 	})
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
-	return n, nil
-}
-
-func (b *browser) Close(ctx context.Context) error {
-	b.ahead = nil // it is among the held
-	if b.acked > commitDepth {
-		// A get is answered only once the commands before it are committed. That
-		// lets out the acks that the channel kept back, which the second waits for.
-		for range 2 {
-			if d, _ := b.get(ctx); d != nil {
-				b.held[d.Tag] = struct{}{}
-			}
-		}
-	}
-	b.handBack(ctx)
-	if err := b.ch.close(ctx); !isMissing(err) {
-		return err
-	}
-	return nil
-}
-
-// handBack requeues what is held, a few at a time and waiting for each few,
-// because a quorum queue does it in the background and mixes up more. If it
-// fails, closing the channel requeues the rest.
-func (b *browser) handBack(ctx context.Context) {
-	expected, err := b.ready(ctx)
-	for tags := range slices.Chunk(slices.Sorted(maps.Keys(b.held)), commitDepth) {
-		var nacks []byte
-		for _, tag := range tags {
-			nacks = b.ch.lane.AppendSettle(nacks, tag, false, true)
-		}
-		if err != nil || b.ch.lane.Send(nacks) != nil {
-			return
-		}
-		expected, err = b.awaitReady(ctx, expected+len(tags))
-	}
-}
-
-// awaitReady waits until the queue has at least n messages ready.
-func (b *browser) awaitReady(ctx context.Context, n int) (int, error) {
-	ctx, cancel := context.WithTimeout(ctx, maxReturnWait)
-	defer cancel()
-	for {
-		if ready, err := b.ready(ctx); err != nil || ready >= n {
-			return ready, err
-		}
-		time.Sleep(time.Millisecond)
-	}
+	return n, n > 0 || time.Since(asked) < countTimeout, nil
 }

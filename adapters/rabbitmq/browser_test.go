@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,21 +83,54 @@ func (c watchedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// The queue stalls once it has given up its first message, as the walk asks how many follow.
-func testBrowsingWaitsForASlowQueue(h *host) {
+// failures fills a quorum queue, and has later connections call taken as each message arrives.
+func (h *host) failures(n int, taken func()) {
 	h.cfg.Queue.Quorum = true
 	const body = "a failure"
-	h.dial().send(queue("q"), slices.Repeat([]adapters.Message{{Name: "q", Body: []byte(body)}}, 3)...)
-	stall := sync.OnceFunc(func() { h.stall("q", 600*time.Millisecond) })
+	h.dial().send(queue("q"), slices.Repeat([]adapters.Message{{Name: "q", Body: []byte(body)}}, n)...)
 	h.cfg.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		return watchedConn{conn, func(read []byte) {
 			if bytes.Contains(read, []byte(body)) {
-				stall()
+				taken()
 			}
 		}}, err
 	}
+}
+
+// The queue stalls once it has given up its first message, as the walk asks how many follow.
+func testBrowsingWaitsForASlowQueue(h *host) {
+	h.failures(3, sync.OnceFunc(func() { h.stall("q", 600*time.Millisecond) }))
 	b, seen := h.dial().walk("q")
 	equal(h, "messages seen", len(seen), 3)
+	check(h, b.Close(h.ctx))
+}
+
+// The queue stalls before every count. If one gets through all the same, the walk is whole.
+func testBrowsingABusyQueueNeverEndsEarlyInSilence(h *host) {
+	const total = 12
+	h.failures(total, func() { h.stall("q", 400*time.Millisecond) })
+	b := must(h.dial().conn.Browse(h.ctx, queue("q")))(h)
+	seen := 0
+	_, err := b.Next(h.ctx)
+	for ; err == nil; seen++ {
+		_, err = b.Next(h.ctx)
+	}
+	if seen < total && !strings.Contains(err.Error(), "too busy") {
+		h.Errorf("the walk ended with %v after %d of %d messages", err, seen, total)
+	}
+	check(h, b.Close(h.ctx))
+}
+
+func testRemovalWaitsForASlowQueue(h *host) {
+	const stall = 2 * time.Second
+	h.failures(2, func() {})
+	b, seen := h.dial().walk("q")
+	start := time.Now()
+	h.stall("q", stall)
+	check(h, b.Remove(h.ctx, seen[0].Token))
+	if took := time.Since(start); took < stall {
+		h.Errorf("Remove returned after %v, while the queue could not have seen it", took)
+	}
 	check(h, b.Close(h.ctx))
 }

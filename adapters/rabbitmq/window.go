@@ -30,7 +30,8 @@ const (
 
 	// Consumers are at rest when they are full, or nothing has come for restTime
 	// and the queue has nothing for them. They are cancelled regardless after
-	// maxRestWait, or maxRestBytes of arrivals.
+	// maxRestBytes of arrivals, or maxRestWait beyond what the queue takes to answer,
+	// which a cancel would wait for too.
 	restTime     = 25 * time.Millisecond
 	maxRestWait  = time.Second
 	maxRestBytes = 16 << 20
