@@ -11,6 +11,7 @@ import (
 // Request-reply through drains and cuts.
 var callFaultTests = []test{
 	{heavy, services, cutsNeverCrossOrStrandCalls},
+	{timed, services | noResponders, respondersGetTimeToReturn},
 	{timed, services, lostReplyPathFailsPromptly},
 	{timed, services, responderOutlivesACut},
 	{quick, services, drainLetsAResponderFinish},
@@ -26,6 +27,18 @@ func (e *env) expectCallsToWork(client *bind.Requester[int, int]) {
 		got, err := client.Call(e.timeout(slack), 7)
 		return err == nil && got == answer(7)
 	})
+}
+
+func respondersGetTimeToReturn(e *env) {
+	e.isolate()
+	c := e.connect()
+	client := caller(e, c, newService(), bind.WithTimeout(testLimit))
+	cut := time.Now()
+	e.server.Cut()
+	e.event(c, chanmq.EventResumed)
+	_, err := client.Call(e.ctx, 0)
+	e.expectCallError(err, chanmq.ErrNoResponders, "")
+	e.took("giving up on them", cut, 2*time.Second, patience)
 }
 
 func cutsNeverCrossOrStrandCalls(e *env) {

@@ -40,6 +40,7 @@ type Call struct {
 	deadline time.Duration
 	timer    agenda.Item[*Call]
 	replies  int
+	spare    *spare      // guarded by the table's mutex
 	done     func(error) // of the Send hook
 	written  bool        // belongs to the session
 	over     atomic.Bool
@@ -93,8 +94,15 @@ func stamp(b *window.Batch[entry[struct{}]], inbox string, now time.Duration) {
 }
 
 func (w *callWaiter) Sent(_ *adapters.Message, err error) {
-	if err != nil {
-		(*Call)(w).Cancel(err)
+	if err == nil {
+		return
+	}
+	c, t := (*Call)(w), w.table
+	t.mu.Lock()
+	again := t.rest(c, err, t.client.conn.now())
+	t.mu.Unlock()
+	if !again {
+		c.Cancel(err)
 	}
 }
 
@@ -105,7 +113,7 @@ func (t *callTable) answer(m *adapters.Message, now time.Duration) {
 	id, err := strconv.ParseUint(m.CorrelationID, idBase, 64)
 	t.mu.Lock()
 	c := t.calls[id]
-	if c == nil || err != nil {
+	if c == nil || err != nil || t.rest(c, m.Err, now) {
 		t.mu.Unlock()
 		return
 	}

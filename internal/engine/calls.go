@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +55,7 @@ func (t *callTable) remove(c *Call) bool {
 		return false
 	}
 	delete(t.calls, c.id)
+	c.spare = nil
 	t.timers.Remove(&c.timer)
 	t.room.open()
 	return true
@@ -87,10 +89,17 @@ func (t *callTable) close() {
 
 func (t *callTable) finished() bool { return t.shut.Load() && t.open.Load() == 0 }
 
-// expire ends the calls whose time is up, and reports whether there were any.
-func (t *callTable) expire(now time.Duration) bool {
+// expire ends the calls whose time is up, and reports whether there were any. It
+// returns the requests that are due to be sent again.
+func (t *callTable) expire(now time.Duration) (expired bool, repeats []repeat) {
 	t.mu.Lock()
-	due := t.timers.Take(now)
+	due := slices.DeleteFunc(t.timers.Take(now), func(c *Call) bool {
+		request := t.wake(c, now)
+		if request != nil {
+			repeats = append(repeats, repeat{c, request})
+		}
+		return request != nil
+	})
 	for _, c := range due {
 		t.remove(c)
 	}
@@ -100,5 +109,5 @@ func (t *callTable) expire(now time.Duration) bool {
 	for _, c := range due {
 		c.end(ErrTimeout)
 	}
-	return len(due) > 0
+	return len(due) > 0, repeats
 }

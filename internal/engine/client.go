@@ -88,8 +88,12 @@ func (cl *Client[T]) run() {
 	for !cl.table.finished() {
 		select {
 		case <-cl.table.alarm.C:
-			if cl.table.expire(cl.conn.now()) {
+			expired, repeats := cl.table.expire(cl.conn.now())
+			if expired {
 				cl.out.purge()
+			}
+			for _, r := range repeats {
+				cl.post(r.call, r.request)
 			}
 		case <-cl.table.empty:
 		case <-cl.quit:
@@ -159,11 +163,15 @@ func (cl *Client[T]) send(ctx context.Context, c *Call, m *adapters.Message, now
 		return room, err
 	}
 	m.CorrelationID = strconv.FormatUint(c.id, idBase)
-	more, err := cl.out.post(m, entry[struct{}]{waiter: (*callWaiter)(c)})
+	return cl.post(c, m) && room, nil
+}
+
+func (cl *Client[T]) post(c *Call, m *adapters.Message) (room bool) {
+	room, err := cl.out.post(m, entry[struct{}]{waiter: (*callWaiter)(c)})
 	if err != nil {
 		c.Cancel(err)
 	}
-	return room && more, nil
+	return room
 }
 
 func (cl *Client[T]) accept(v T) bool {

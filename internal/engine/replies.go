@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/chanmq/chanmq/adapters"
 	"github.com/chanmq/chanmq/internal/window"
@@ -31,7 +32,16 @@ func (cl *Client[T]) serve(ctx context.Context, conn adapters.Conn) error {
 		}
 	}
 
-	cl.out.stamp = func(b *window.Batch[entry[struct{}]]) { stamp(b, inbox, cl.conn.now()) }
+	var graceEnd time.Duration
+	if cl.interrupted {
+		graceEnd = cl.conn.now() + graceTime
+	}
+	cl.out.stamp = func(b *window.Batch[entry[struct{}]]) {
+		now := cl.conn.now()
+		if stamp(b, inbox, now); now < graceEnd {
+			cl.table.keepSpares(b, now, graceEnd)
+		}
+	}
 	working, cancel := context.WithCancelCause(ctx)
 	var reader sync.WaitGroup
 	reader.Go(func() { cancel(cl.read(working, sub, traits.Acks)) })
