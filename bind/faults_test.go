@@ -232,3 +232,25 @@ func TestRetryOfAPermanentErrorRejects(t *testing.T) {
 		t.Errorf("%v was %s", m, settlement.Outcome())
 	}
 }
+
+func TestAResponderIsNamedInItsOutages(t *testing.T) {
+	withFaults(t, func(t *testing.T, server *chanmqtest.Server, faulty, direct *chanmq.Conn) {
+		responder := must(bind.Serve(t.Context(), faulty, echo))
+		call := must(bind.Client(t.Context(), direct, echo)).Go(t.Context(), "tea")
+		(<-responder.C).Reply("tea")
+		must(call.Wait(t.Context()))
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		events, resumed := faulty.Events(ctx), 0
+		server.Cut()
+		for e := range events {
+			if e.Kind == chanmq.EventResumed && e.Name == "echo" {
+				resumed++
+			}
+		}
+		if resumed != 2 {
+			t.Errorf("%d resumptions name the service, want one for requests and one for replies", resumed)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -66,6 +67,7 @@ func (in *Inbox[M]) outbox(to adapters.Address) (*outbox[struct{}], error) {
 		return nil, err
 	}
 	out := newOutbox[struct{}](newSession(in.ctx, in.conn, to), traits, in.cfg.MaxInFlight)
+	out.name = cmp.Or(to.Name, in.name) // replies go to many names
 	in.outboxes[to], out.copies = out, to.Kind != adapters.Inbox
 	in.helpers.Go(func() {
 		_ = out.run() // each message is told

@@ -31,6 +31,7 @@ var (
 type session struct {
 	conn *Conn
 	addr adapters.Address
+	name string // in events
 
 	ctx    context.Context // ends when the owner must stop by force
 	wanted context.Context // ends too when there is no reason to bind again
@@ -45,14 +46,14 @@ type session struct {
 }
 
 func newSession(ctx context.Context, c *Conn, addr adapters.Address) *session {
-	s := &session{conn: c, addr: addr, ctx: ctx, ready: make(chan struct{})}
+	s := &session{conn: c, addr: addr, name: addr.Name, ctx: ctx, ready: make(chan struct{})}
 	s.wanted, s.retire = context.WithCancel(ctx)
 	return s
 }
 
 func (s *session) emit(e Event) {
 	if e.Name == "" {
-		e.Name = s.addr.Name
+		e.Name = s.name
 	}
 	e.Group = s.addr.Group
 	s.conn.report.emit(e)
