@@ -7,7 +7,7 @@ import (
 
 var ceilingTable = &table{
 	section: "ceiling", title: "Ceilings", rounds: 7, share: 0.3, matches: ceilingMatches,
-	about: "How far a client could go. `Sender.C` has to be unbuffered, so the hand-tuned client is put behind such a channel and " +
+	about: "What the design alone costs. `Sender.C` has to be unbuffered, so the hand-tuned client is put behind such a channel and " +
 		"does nothing else differently. On JetStream it asks for no confirmations, which no way of confirming could beat. " +
 		"A ratio is to the last row of its case.",
 	columns: []column{brokerColumn, caseColumn, contenderColumn, rateColumn, ratioColumn},
@@ -27,7 +27,7 @@ func ceilingMatches(_ *config, s *system) []match {
 		return []match{{name: "the job", contenders: []contender{
 			{name: "chanmq", versus: rolePeer, run: ourJob(s)},
 			{name: "by hand, with no confirmations", versus: rolePeer, run: live(orders, byHand[Order]{dial: hand.JetStreamUnconfirmed}.open)},
-			{name: best.name, role: rolePeer, run: best.run(stdJSON[Order]())},
+			{name: best.label(), role: rolePeer, run: best.run(stdJSON[Order]())},
 		}}}
 	}
 	return nil

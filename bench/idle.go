@@ -20,9 +20,9 @@ const (
 )
 
 var idleTable = &table{
-	section: "scale", title: "Idle bindings", rounds: 1, share: 3,
+	section: "scale", title: "Idle bindings", rounds: 1, share: 5,
 	about: "Receivers, each with a `range` loop, and as many senders, on queues of their own with nothing to carry. " +
-		"Memory is heap and stacks. Afterwards a value is passed through each pair.",
+		"Memory is heap and stacks. CPU is over 5 s, which holds one heartbeat of each socket. Afterwards a value is passed through each pair.",
 	columns: []column{
 		brokerColumn, extraColumn(idleCount, func(n float64) string { return fmt.Sprint(n) }),
 		extraColumn(receiverBytes, size), extraColumn(senderBytes, size),

@@ -35,6 +35,13 @@ type rival struct {
 	run     func(peer.Encoding[Order]) func(*trial.T)
 }
 
+func (r rival) label() string {
+	if r.senders > 1 {
+		return fmt.Sprintf("%s, %d senders", r.name, r.senders)
+	}
+	return r.name
+}
+
 func streaming(name string, senders int, stream peer.Stream) rival {
 	return rival{name, senders, func(e peer.Encoding[Order]) func(*trial.T) { return live(orders, viaPeer(stream, senders, e)) }}
 }
@@ -68,12 +75,9 @@ func handJob(s *system) func(*trial.T) { return live(orders, byHand[Order]{dial:
 func jobMatches(_ *config, s *system) []match {
 	all := []contender{{name: "chanmq", versus: rolePeer, target: rivalry[s].target, run: ourJob(s)}}
 	for _, r := range rivalry[s].rivals {
-		if r.senders > 1 {
-			r.name += fmt.Sprintf(", %d senders", r.senders)
-		}
 		all = append(all,
-			contender{name: r.name, role: rolePeer, run: r.run(stdJSON[Order]())},
-			contender{name: r.name + ", our codec", role: rolePeerCodec, run: r.run(through(codec.JSON[Order](), orders.size))})
+			contender{name: r.label(), role: rolePeer, run: r.run(stdJSON[Order]())},
+			contender{name: r.label() + ", our codec", role: rolePeerCodec, run: r.run(through(codec.JSON[Order](), orders.size))})
 	}
 	if s == nsq { // go-nsq batches if asked to, so that is what to beat
 		const batching = "MultiPublish and Consumer"
