@@ -128,7 +128,7 @@ func (s *coreSubscription) fill(m *adapters.Message, a arrival, now time.Duratio
 		m.ReplyTo, m.Timeout = a.Reply, timeLeft(a.Reply, now-a.at)
 	case reply:
 		m.CorrelationID, _, _ = strings.Cut(strings.TrimPrefix(a.Subject, s.subject[:len(s.subject)-1]), ".")
-		if status(a.Msg) == "503" {
+		if reachedNobody(a.Msg) {
 			m.Err = fmt.Errorf("%w: nothing subscribes to the subject", adapters.ErrNoResponders)
 			return
 		}

@@ -51,6 +51,14 @@ func status(m *nats.Msg) string {
 	return m.Header.Get(headerStatus)
 }
 
+// reachedNobody reports whether m is the server's word that a request found no
+// subscriber. A responder can send "Status: 503" as a header, which nats.go parses
+// alike; the server's is on the first line, and so shorter on the wire.
+func reachedNobody(m *nats.Msg) bool {
+	const saved = len(headerStatus+": 503\r\n") - len(" 503")
+	return status(m) == "503" && m.Size() <= (&nats.Msg{Subject: m.Subject, Reply: m.Reply, Header: m.Header}).Size()-saved
+}
+
 // encodeKey returns the wire form of a user's key. In a reply, failures take
 // the names that NATS micro gives them.
 func encodeKey(key string, reply, emptyBody bool) string {

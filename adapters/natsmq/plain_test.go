@@ -169,3 +169,15 @@ func serve(t *testing.T, conn *chanmq.Conn, name string, f func(context.Context,
 		check(t, next(t, done))
 	})
 }
+
+// Taken for the server's word, it would have the request sent again after an outage.
+func TestAPlainRespondersStatusIsAReply(t *testing.T) {
+	s := chanmqtest.NATS(t)
+	nc, _ := plain(t, s.DirectURL())
+	must(nc.Subscribe("busy", func(m *nats.Msg) {
+		_ = m.RespondMsg(&nats.Msg{Header: nats.Header{"Status": {"503"}}}) // or the call times out
+	}))(t)
+	check(t, nc.Flush())
+	client := must(bind.Client(limited(t), open(t, s.URL()), bind.Service[string, string]("busy")))(t)
+	equal(t, "the reply", must(client.Call(limited(t), "x"))(t), "")
+}
