@@ -3,6 +3,8 @@ package bind_test
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,4 +71,62 @@ func TestTheWaitForRespondersIsBounded(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRequestsSentAgainKeepTheirOrder(t *testing.T) {
+	afterOutage(t, func(t *testing.T, client *bind.Requester[string, string], direct *chanmq.Conn) {
+		values := strings.Split("abcdefgh", "")
+		for _, v := range values {
+			client.C <- v
+		}
+		synctest.Wait()
+		responder := must(bind.Serve(t.Context(), direct, echo))
+		for _, want := range values {
+			r := <-responder.C
+			if r.Reply(""); r.Value != want {
+				t.Errorf("got %q, want %q", r.Value, want)
+			}
+		}
+	})
+}
+
+func TestOnlySoManyBytesWaitForResponders(t *testing.T) {
+	afterOutage(t, func(t *testing.T, client *bind.Requester[string, string], _ *chanmq.Conn) {
+		mebibyte := strings.Repeat("x", 1<<20)
+		for round := range 2 { // the room is given back
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			var calls []*bind.Future[string]
+			for range 20 {
+				calls = append(calls, client.Go(ctx, mebibyte))
+			}
+			synctest.Wait()
+			waiting := slices.DeleteFunc(calls, func(f *bind.Future[string]) bool {
+				select {
+				case <-f.Done():
+					return true
+				default:
+					return false
+				}
+			})
+			if len(waiting) != 16 {
+				t.Errorf("round %d: %d calls wait, want 16", round, len(waiting))
+			}
+			time.Sleep(time.Second)
+			cancel()
+		}
+	})
+}
+
+func TestASecondOutageDoesNotCastDoubtOnAnUnservedCall(t *testing.T) {
+	withFaults(t, func(t *testing.T, server *chanmqtest.Server, faulty, _ *chanmq.Conn) {
+		client := must(bind.Client(t.Context(), faulty, echo))
+		server.Cut()
+		time.Sleep(100 * time.Millisecond)
+		call := client.Go(t.Context(), "tea")
+		synctest.Wait()
+		server.Cut()
+		if _, err := call.Wait(t.Context()); !errors.Is(err, chanmq.ErrNoResponders) {
+			t.Errorf("got %v, want no responders", err)
+		}
+	})
 }

@@ -147,6 +147,7 @@ func (t *callTable) answer(m *adapters.Message, now time.Duration) {
 
 // failWritten ends the calls whose replies would go to an inbox that is gone.
 func (t *callTable) failWritten(cause error) {
+	t.failIf((*Call).resting, adapters.ErrNoResponders) // these were not served
 	t.failIf(func(c *Call) bool { return c.written }, fmt.Errorf("%w: %s", ErrReplyLost, cause.Error()))
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,8 @@ type callTable struct {
 	limit  int
 	room   gate
 	shut   atomic.Bool // written under mu
+
+	spareBytes int // guarded by mu
 }
 
 // add reports whether there is room for another call, or fails if the table is shut.
@@ -55,7 +58,7 @@ func (t *callTable) remove(c *Call) bool {
 		return false
 	}
 	delete(t.calls, c.id)
-	c.spare = nil
+	t.dropSpare(c)
 	t.timers.Remove(&c.timer)
 	t.room.open()
 	return true
@@ -109,5 +112,6 @@ func (t *callTable) expire(now time.Duration) (expired bool, repeats []repeat) {
 	for _, c := range due {
 		c.end(ErrTimeout)
 	}
+	slices.SortFunc(repeats, func(a, b repeat) int { return cmp.Compare(a.call.id, b.call.id) })
 	return len(due) > 0, repeats
 }

@@ -21,22 +21,38 @@ const (
 // A spare is a copy of a request that was written soon after an outage.
 type spare struct {
 	request adapters.Message
+	size    int
 	until   time.Duration
 	resting bool // the call's timer is for sending it, not for its deadline
 }
 
-// keepSpares copies the requests of a batch. Each may be sent again until the grace
-// ends, and within half of its time, so that it fails for its cause and not by time-out.
+// keepSpares copies the requests of a batch, up to a window's bytes in all. Each may
+// be sent again until the grace ends, and within half of its time, so that it fails
+// for its cause and not by time-out.
 func (t *callTable) keepSpares(b *window.Batch[entry[struct{}]], now, graceEnd time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i, m := range b.Messages {
-		if w, ok := b.Entries[i].waiter.(*callWaiter); ok && w.spare == nil && !w.over.Load() {
-			m.Body, m.Header, m.Err = slices.Clone(m.Body), maps.Clone(m.Header), nil
-			w.spare = &spare{request: m, until: min(graceEnd, now+(w.deadline-now)/2)}
+		w, ok := b.Entries[i].waiter.(*callWaiter)
+		if !ok || w.spare != nil || w.over.Load() || t.spareBytes >= window.MaxBytes {
+			continue
 		}
+		m.Body, m.Header, m.Err = slices.Clone(m.Body), maps.Clone(m.Header), nil
+		w.spare = &spare{request: m, size: window.SizeOf(&m), until: min(graceEnd, now+(w.deadline-now)/2)}
+		t.spareBytes += w.spare.size
 	}
 }
+
+// dropSpare is called with mu held.
+func (t *callTable) dropSpare(c *Call) {
+	if c.spare != nil {
+		t.spareBytes -= c.spare.size
+		c.spare = nil
+	}
+}
+
+// resting is called with the table's mutex held.
+func (c *Call) resting() bool { return c.spare != nil && c.spare.resting && c.replies == 0 }
 
 // rest is called with mu held when a call has failed, and reports whether it will
 // be sent again instead.
@@ -59,11 +75,10 @@ type repeat struct {
 // wake is called with mu held when a call's timer is due, and returns its request if
 // that ends a rest.
 func (t *callTable) wake(c *Call, now time.Duration) *adapters.Message {
-	s := c.spare
-	if s == nil || !s.resting || c.replies > 0 {
+	if !c.resting() {
 		return nil
 	}
-	s.resting = false
+	c.spare.resting = false
 	t.schedule(c, now, c.deadline)
-	return &s.request
+	return &c.spare.request
 }

@@ -81,7 +81,7 @@ func (w *Window[E]) Add(m *adapters.Message, entry E) (began bool) {
 	if n := len(w.batches); n > 0 {
 		b = w.batches[n-1]
 	}
-	size := sizeOf(m)
+	size := SizeOf(m)
 	if b == nil || b.sealed || len(b.Messages) == batchCount || max(b.bytes, len(b.arena))+size > batchBytes {
 		b, began = w.begin(), true
 	}
@@ -97,7 +97,8 @@ func (w *Window[E]) Add(m *adapters.Message, entry E) (began bool) {
 	return began
 }
 
-func sizeOf(m *adapters.Message) int {
+// SizeOf is what a message counts toward MaxBytes.
+func SizeOf(m *adapters.Message) int {
 	size := len(m.Body)
 	if m.Header != nil { // even a range over nothing costs
 		for key, value := range m.Header {
@@ -146,7 +147,7 @@ func (w *Window[E]) split(i int) *Batch[E] {
 	rest := w.batches[i]
 	head := &Batch[E]{
 		Messages: slices.Clone(rest.Messages[:1]), Entries: slices.Clone(rest.Entries[:1]),
-		first: rest.first, bytes: sizeOf(&rest.Messages[0]),
+		first: rest.first, bytes: SizeOf(&rest.Messages[0]),
 	}
 	// The head's body stays in the arena, which therefore cannot be reused.
 	rest.Messages, rest.Entries, rest.arena = rest.Messages[1:], rest.Entries[1:], nil
@@ -194,7 +195,7 @@ func (w *Window[E]) keep(b *Batch[E], wanted func(*adapters.Message, *E) bool) b
 	for i := 0; wanted != nil && i < len(b.Messages); i++ {
 		m := &b.Messages[i]
 		if !wanted(m, &b.Entries[i]) {
-			bytes -= sizeOf(m)
+			bytes -= SizeOf(m)
 			continue
 		}
 		m.Err = nil
