@@ -88,10 +88,15 @@ func stopSlowConsumer(t *testing.T, pause time.Duration) adapters.Subscription {
 	s := chanmqtest.JetStream(t)
 	ctx := limited(t)
 	_, js := plain(t, s.DirectURL())
-	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "Q", Subjects: []string{"q"}}))(t)
-	fill(t, js, "q", 0, 1)
-	time.Sleep(pause) // the pause under test
-	fill(t, js, "q", 1, 3)
+	stream := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "Q", Subjects: []string{"q"}}))(t)
+	for stalled := true; stalled; {
+		check(t, stream.Purge(ctx))
+		start := time.Now()
+		fill(t, js, "q", 0, 1)
+		time.Sleep(pause) // the pause under test
+		fill(t, js, "q", 1, 3)
+		stalled = time.Since(start) > pause+time.Second
+	}
 	must(js.CreateConsumer(ctx, "Q", jetstream.ConsumerConfig{Durable: "q", AckWait: time.Hour, ReplayPolicy: jetstream.ReplayOriginalPolicy}))(t)
 	conn, _ := dial(t, s.URL()+"?timeout=1m")
 
